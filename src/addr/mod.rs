@@ -1,0 +1,335 @@
+//! Typed addresses and patterns: parse, print, match.
+
+mod attribute;
+mod key;
+mod lex;
+mod moved;
+mod pattern;
+mod provider;
+mod syntax;
+mod template;
+#[cfg(test)]
+pub mod tests;
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+use std::sync::Arc;
+
+pub use attribute::{AttributePath, Segment};
+pub use key::{Key, Quoted};
+pub use moved::{MovedBlock, Place};
+pub use pattern::{Capture, Keyless, Match, Pattern};
+pub use provider::{Provider, ProviderSource};
+pub use syntax::Reach;
+pub use template::Template;
+
+use crate::error::{Error, ErrorKind, Result};
+
+pub type Name = Arc<str>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Step {
+    pub name: Name,
+    pub key: Key,
+}
+
+/// A module instance. Everything inside one sorts right after it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Module(Arc<[Step]>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Mode {
+    Data,
+    Managed,
+}
+
+/// A resource within a module instance.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Resource {
+    pub module: Module,
+    pub mode: Mode,
+    pub kind: Name,
+    pub name: Name,
+}
+
+/// A resource as it is declared: no keys anywhere. Dependency lists hold these.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Declared(Resource);
+
+/// The address of one resource instance, such as `module.app["eu"].aws_instance.web[0]`.
+///
+/// It parses from, and displays as, Terraform's notation.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Address {
+    pub(crate) resource: Resource,
+    pub(crate) key: Key,
+}
+
+/// An exact address as written. Without a final key it may mean one instance or all of them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Endpoint {
+    Module(Module),
+    Resource(Address),
+}
+
+impl Module {
+    pub fn steps(&self) -> &[Step] {
+        &self.0
+    }
+
+    pub fn depth(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn joined(outer: &[Step], inner: &[Step]) -> Self {
+        outer.iter().chain(inner).cloned().collect()
+    }
+
+    pub fn prefix(&self, depth: usize) -> Self {
+        self.0.iter().take(depth).cloned().collect()
+    }
+
+    pub fn below(&self, depth: usize) -> &[Step] {
+        self.0.get(depth..).unwrap_or_default()
+    }
+
+    pub fn child(&self, name: &Name) -> Self {
+        Self::joined(&self.0, &[Step { name: name.clone(), key: Key::None }])
+    }
+
+    pub fn last_key(&self) -> &Key {
+        self.0.last().map_or(&Key::None, |step| &step.key)
+    }
+
+    /// The same path with another key on the step that ends at `depth`.
+    pub fn with_key_at(&self, depth: usize, key: &Key) -> Self {
+        let key_of = |at: usize, step: &Step| if at + 1 == depth { key.clone() } else { step.key.clone() };
+        self.0.iter().enumerate().map(|(at, step)| Step { name: step.name.clone(), key: key_of(at, step) }).collect()
+    }
+
+    /// The call that this is an instance of.
+    pub fn call(&self) -> Self {
+        self.with_key_at(self.depth(), &Key::None)
+    }
+
+    pub fn keyless(&self) -> Self {
+        if self.0.iter().all(|step| step.key.is_none()) {
+            return self.clone();
+        }
+        self.0.iter().map(|step| Step { name: step.name.clone(), key: Key::None }).collect()
+    }
+
+    pub fn contains(&self, other: &Module) -> bool {
+        other.0.starts_with(&self.0)
+    }
+
+    /// Like `contains`, for every instance of the last step.
+    pub fn call_contains(&self, other: &Module) -> bool {
+        self.0.split_last().is_none_or(|(last, outer)| {
+            other.0.starts_with(outer) && other.0.get(outer.len()).is_some_and(|step| step.name == last.name)
+        })
+    }
+
+    /// Sorts before every address in this module.
+    pub fn lower_bound(&self) -> Address {
+        Resource { module: self.clone(), mode: Mode::Data, kind: Name::default(), name: Name::default() }.at(Key::None)
+    }
+}
+
+impl FromIterator<Step> for Module {
+    fn from_iter<I: IntoIterator<Item = Step>>(steps: I) -> Self {
+        Self(steps.into_iter().collect())
+    }
+}
+
+impl Resource {
+    pub fn at(&self, key: Key) -> Address {
+        Address { resource: self.clone(), key }
+    }
+
+    pub fn within(&self, module: Module) -> Self {
+        Self { module, mode: self.mode, kind: self.kind.clone(), name: self.name.clone() }
+    }
+
+    pub fn named(&self, name: &str) -> Self {
+        Self { name: name.into(), ..self.clone() }
+    }
+
+    pub fn declared(&self) -> Declared {
+        Declared(self.within(self.module.keyless()))
+    }
+
+    /// As a dependency list spells it.
+    pub fn declared_name(&self) -> Name {
+        let mut name = String::with_capacity(96);
+        self.module.steps().iter().for_each(|step| name.extend(["module.", &step.name, "."]));
+        name.extend([if self.mode == Mode::Data { "data." } else { "" }, &self.kind, ".", &self.name]);
+        name.into()
+    }
+
+    pub fn same_type(&self, other: &Resource) -> bool {
+        self.mode == other.mode && self.kind == other.kind
+    }
+}
+
+impl Declared {
+    pub fn resource(&self) -> &Resource {
+        &self.0
+    }
+}
+
+impl Address {
+    pub(crate) fn module(&self) -> &Module {
+        &self.resource.module
+    }
+
+    pub(crate) fn within(&self, module: Module) -> Self {
+        Self { resource: self.resource.within(module), key: self.key.clone() }
+    }
+
+    /// Replaces the first `depth` module steps.
+    pub(crate) fn rebased(&self, depth: usize, onto: &[Step]) -> Self {
+        self.within(Module::joined(onto, self.module().below(depth)))
+    }
+}
+
+impl Endpoint {
+    pub fn last_key(&self) -> &Key {
+        match self {
+            Self::Module(module) => module.last_key(),
+            Self::Resource(address) => &address.key,
+        }
+    }
+
+    pub fn with_last_key(&self, key: Key) -> Self {
+        match self {
+            Self::Module(module) => Self::Module(module.with_key_at(module.depth(), &key)),
+            Self::Resource(address) => Self::Resource(address.resource.at(key)),
+        }
+    }
+
+    pub fn module(&self) -> &Module {
+        match self {
+            Self::Module(module) => module,
+            Self::Resource(address) => address.module(),
+        }
+    }
+}
+
+impl Display for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (position, step) in self.0.iter().enumerate() {
+            f.write_str(if position == 0 { "module." } else { ".module." })?;
+            f.write_str(&step.name)?;
+            step.key.fmt(f)?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.module.is_root() {
+            self.module.fmt(f)?;
+            f.write_str(".")?;
+        }
+        match self.mode {
+            Mode::Data => f.write_str("data.")?,
+            // Without the prefix these types would read back as keywords.
+            Mode::Managed if syntax::is_keyword(&self.kind) => f.write_str("resource.")?,
+            Mode::Managed => {}
+        }
+        [&*self.kind, ".", &self.name].into_iter().try_for_each(|piece| f.write_str(piece))
+    }
+}
+
+impl Display for Declared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.resource.fmt(f)?;
+        self.key.fmt(f)
+    }
+}
+
+impl Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Module(module) => module.fmt(f),
+            Self::Resource(address) => address.fmt(f),
+        }
+    }
+}
+
+fn not_a(what: &str, text: &str) -> Error {
+    ErrorKind::Address
+        .because(format!("{} is not {what}", crate::text::printable(text)))
+        .hint("`tfsurgeon list` prints the addresses in the state")
+}
+
+impl FromStr for Endpoint {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        syntax::Syntax::parse(text)?.exact().ok_or_else(|| not_a("an exact address: wildcards do not work here", text))
+    }
+}
+
+impl FromStr for Address {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.parse()? {
+            Endpoint::Resource(address) => Ok(address),
+            Endpoint::Module(_) => Err(not_a("the address of a resource", text)),
+        }
+    }
+}
+
+impl FromStr for Module {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text.is_empty() {
+            return Ok(Self::default());
+        }
+        match text.parse()? {
+            Endpoint::Module(module) => Ok(module),
+            Endpoint::Resource(_) => Err(not_a("the address of a module", text)),
+        }
+    }
+}
+
+impl FromStr for Resource {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        text.parse::<Address>().map(|address| address.resource)
+    }
+}
+
+macro_rules! serde_as_text {
+    ($($type:ty),*) => {$(
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(&self.to_string())
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    )*};
+}
+
+serde_as_text!(Address, Endpoint, Resource, Provider);

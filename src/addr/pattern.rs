@@ -1,0 +1,171 @@
+//! Source patterns. Where a wildcard could take more or less, it takes the least.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use super::lex::{Cursor, KeyWord, Part, Word};
+use super::syntax::{Reach, StepSyntax, Syntax, Tail};
+use super::{Address, Endpoint, Key, Module, Resource, Step};
+use crate::error::{Error, ErrorKind, Result};
+use crate::text::printable;
+
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    pub(super) text: String,
+    pub(super) syntax: Syntax,
+}
+
+/// What a module step written without a key matches.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keyless {
+    /// Only the instance that has no key, as in `terraform state mv`.
+    NoKey,
+    EveryInstance,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Capture<'a> {
+    Text(&'a str),
+    Key(&'a Key),
+    Steps(&'a [Step]),
+}
+
+#[derive(Debug)]
+pub struct Match<'a> {
+    pub captures: Vec<Capture<'a>>,
+    /// How many module steps the pattern covered.
+    pub depth: usize,
+}
+
+impl FromStr for Pattern {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut syntax = Syntax::parse(text)?;
+        let fills = |part: &Part| matches!(part, Part::Capture(_) | Part::Attribute(_));
+        if syntax.steps.iter().any(|step| matches!(step, StepSyntax::Run(Some(_))))
+            || syntax.words_mut().any(|word| word.0.iter().any(fills))
+        {
+            return Err(ErrorKind::Address
+                .because(format!("{}: {{…}} works only in a destination", printable(text)))
+                .hint("use * here, or put a key that holds braces in quotes"));
+        }
+        Ok(Self { text: text.trim().to_owned(), syntax })
+    }
+}
+
+impl Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&printable(&self.text))
+    }
+}
+
+impl Pattern {
+    /// Splits text after the address or pattern that it starts with.
+    pub fn split_leading(text: &str) -> Result<(&str, &str)> {
+        let mut cursor = Cursor::new(text);
+        Syntax::read(&mut cursor)?;
+        Ok(text.split_at(cursor.at))
+    }
+
+    pub fn exact(&self) -> Option<Endpoint> {
+        self.syntax.exact()
+    }
+
+    pub fn reach(&self) -> Reach {
+        self.syntax.reach()
+    }
+
+    pub fn ends_with_key(&self) -> bool {
+        self.syntax.last_key().is_some()
+    }
+
+    /// A module that holds every match, so that a search can skip the rest of the state.
+    pub fn enclosing_module(&self) -> Module {
+        let open_ended = usize::from(self.reach() == Reach::Module);
+        self.syntax.literal_steps().take(self.syntax.steps.len() - open_ended).collect()
+    }
+
+    /// Without a final key, a pattern matches every instance of its resource or module call.
+    pub fn find<'a>(&self, address: &'a Address, keyless: Keyless) -> Option<Match<'a>> {
+        let mut found = self.find_resource(&address.resource, keyless)?;
+        match &self.syntax.tail {
+            Tail::Resource { key, .. } => {
+                match_key(key, &address.key, Keyless::EveryInstance, &mut found.captures).then_some(found)
+            }
+            _ => Some(found),
+        }
+    }
+
+    /// Like `find`, whatever key the pattern gives the resource.
+    pub fn find_resource<'a>(&self, resource: &'a Resource, keyless: Keyless) -> Option<Match<'a>> {
+        let steps = resource.module.steps();
+        let Tail::Resource { mode, kind, name, .. } = &self.syntax.tail else {
+            return (0..=steps.len()).find_map(|depth| self.find_module(&steps[..depth], keyless));
+        };
+        let mut own = Vec::new();
+        if *mode != resource.mode || !glob(kind, &resource.kind, &mut own) || !glob(name, &resource.name, &mut own) {
+            return None;
+        }
+        let mut found = self.find_module(steps, keyless)?;
+        found.captures.append(&mut own);
+        Some(found)
+    }
+
+    /// Matches the pattern's module steps against exactly these.
+    pub fn find_module<'a>(&self, steps: &'a [Step], keyless: Keyless) -> Option<Match<'a>> {
+        let last_keyless = if self.reach() == Reach::Module { Keyless::EveryInstance } else { keyless };
+        let mut captures = Vec::new();
+        let mut fixed_runs = self.syntax.steps.split(|step| matches!(step, StepSyntax::Run(_))).enumerate().peekable();
+        let mut rest = steps;
+        while let Some((position, calls)) = fixed_runs.next() {
+            let is_last = fixed_runs.peek().is_none();
+            let slack = rest.len().checked_sub(calls.len())?;
+            let mut skips = if is_last { slack } else { 0 }..=if position == 0 { 0 } else { slack };
+            let taken = captures.len();
+            let skip = skips.find(|&skip| {
+                captures.truncate(taken);
+                captures.extend((position > 0).then(|| Capture::Steps(&rest[..skip])));
+                calls.iter().zip(&rest[skip..]).enumerate().all(|(at, (call, step))| {
+                    let keyless = if is_last && at + 1 == calls.len() { last_keyless } else { keyless };
+                    matches!(call, StepSyntax::Call { name, key }
+                        if glob(name, &step.name, &mut captures) && match_key(key, &step.key, keyless, &mut captures))
+                })
+            })?;
+            rest = &rest[skip + calls.len()..];
+        }
+        Some(Match { captures, depth: steps.len() })
+    }
+}
+
+fn match_key<'a>(wanted: &KeyWord, key: &'a Key, keyless: Keyless, captures: &mut Vec<Capture<'a>>) -> bool {
+    match (wanted, key) {
+        (KeyWord::Literal(Key::None), _) if keyless == Keyless::EveryInstance => true,
+        (KeyWord::Literal(literal), _) => literal == key,
+        (KeyWord::Wild(_), Key::None) => false,
+        (KeyWord::Wild(word), _) if word.0 == [Part::Star] => {
+            captures.push(Capture::Key(key));
+            true
+        }
+        (KeyWord::Wild(word), Key::Text(text)) => glob(word, text, captures),
+        (KeyWord::Wild(_), Key::Index(_)) => false,
+    }
+}
+
+fn glob<'a>(word: &Word, text: &'a str, captures: &mut Vec<Capture<'a>>) -> bool {
+    let mut rest = text;
+    for (position, part) in word.0.iter().enumerate() {
+        let length = match (part, &word.0[position + 1..]) {
+            (Part::Text(literal), _) => rest.starts_with(literal.as_str()).then_some(literal.len()),
+            (_, [Part::Text(last)]) => rest.strip_suffix(last.as_str()).map(str::len),
+            (_, [Part::Text(next), ..]) => rest.find(next.as_str()),
+            _ => Some(rest.len()),
+        };
+        let Some(length) = length else { return false };
+        if !matches!(part, Part::Text(_)) {
+            captures.push(Capture::Text(&rest[..length]));
+        }
+        rest = &rest[length..];
+    }
+    rest.is_empty()
+}

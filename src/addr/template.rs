@@ -1,0 +1,138 @@
+//! Destinations: addresses with holes that captures and attributes fill.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use super::lex::{KeyWord, Part, Word, is_name};
+use super::syntax::{Reach, StepSyntax, Syntax, Tail};
+use super::{AttributePath, Capture, Endpoint, Key, Module, Name, Pattern, Resource, Step};
+use crate::error::{Error, ErrorKind, Result};
+use crate::text::printable;
+
+#[derive(Clone, Debug)]
+pub struct Template {
+    text: String,
+    syntax: Syntax,
+}
+
+impl FromStr for Template {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(Self { text: text.trim().to_owned(), syntax: Syntax::parse(text)? })
+    }
+}
+
+impl Display for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&printable(&self.text))
+    }
+}
+
+impl Template {
+    pub fn exact(&self) -> Option<Endpoint> {
+        self.syntax.exact()
+    }
+
+    pub fn reach(&self) -> Reach {
+        self.syntax.reach()
+    }
+
+    pub fn ends_with_key(&self) -> bool {
+        self.syntax.last_key().is_some()
+    }
+
+    pub fn uses_attribute(&self) -> bool {
+        self.syntax.clone().words_mut().flat_map(|word| &word.0).any(|part| matches!(part, Part::Attribute(_)))
+    }
+
+    /// Matches whatever this destination could become.
+    pub fn as_pattern(&self) -> Pattern {
+        let mut syntax = self.syntax.clone();
+        for part in syntax.words_mut().flat_map(|word| &mut word.0).filter(|part| !matches!(part, Part::Text(_))) {
+            *part = Part::Star;
+        }
+        Pattern { text: self.text.clone(), syntax }
+    }
+
+    /// A destination that ends in `**` gives the module that the contents go into.
+    pub fn fill(&self, captures: &[Capture], attribute: &dyn Fn(&AttributePath) -> Result<String>) -> Result<Endpoint> {
+        let mut filler = Filler { template: self, captures, next: 0, attribute };
+        let mut steps = Vec::new();
+        for step in &self.syntax.steps {
+            match step {
+                StepSyntax::Run(number) => match filler.capture(*number)? {
+                    Capture::Steps(run) => steps.extend_from_slice(run),
+                    _ => return Err(filler.wrong_capture("puts a name or a key where module steps belong")),
+                },
+                StepSyntax::Call { name, key } => steps.push(Step { name: filler.name(name)?, key: filler.key(key)? }),
+            }
+        }
+        let module: Module = steps.into_iter().collect();
+        let Tail::Resource { mode, kind, name, key } = &self.syntax.tail else {
+            return Ok(Endpoint::Module(module));
+        };
+        let resource = Resource { module, mode: *mode, kind: filler.name(kind)?, name: filler.name(name)? };
+        Ok(Endpoint::Resource(resource.at(filler.key(key)?)))
+    }
+}
+
+struct Filler<'a> {
+    template: &'a Template,
+    captures: &'a [Capture<'a>],
+    next: usize,
+    attribute: &'a dyn Fn(&AttributePath) -> Result<String>,
+}
+
+impl<'a> Filler<'a> {
+    fn wrong_capture(&self, why: &str) -> Error {
+        ErrorKind::Address
+            .because(format!("the destination {} {why}", self.template))
+            .hint("each wildcard takes the source's next capture; {2} takes one by number")
+    }
+
+    fn capture(&mut self, number: Option<usize>) -> Result<Capture<'a>> {
+        let position = number.unwrap_or(self.next);
+        self.next += usize::from(number.is_none());
+        self.captures.get(position).copied().ok_or_else(|| self.wrong_capture("uses more captures than its source has"))
+    }
+
+    /// The text of a part, and the key if the part captured a whole one.
+    fn part(&mut self, part: &Part) -> Result<(String, Option<&'a Key>)> {
+        let capture = match part {
+            Part::Text(text) => return Ok((text.clone(), None)),
+            Part::Attribute(path) => return Ok(((self.attribute)(path)?, None)),
+            Part::Star => self.capture(None)?,
+            Part::Capture(number) => self.capture(Some(*number))?,
+        };
+        match capture {
+            Capture::Text(text) => Ok((text.to_owned(), None)),
+            Capture::Key(key) => Ok((key.bare(), Some(key))),
+            Capture::Steps(_) => Err(self.wrong_capture("puts what `**` captured where a name or a key belongs")),
+        }
+    }
+
+    fn text(&mut self, word: &Word) -> Result<String> {
+        word.0.iter().map(|part| Ok(self.part(part)?.0)).collect()
+    }
+
+    fn name(&mut self, word: &Word) -> Result<Name> {
+        let name = self.text(word)?;
+        if is_name(&name) {
+            return Ok(name.into());
+        }
+        Err(ErrorKind::Address
+            .because(format!("{} gives the name \"{}\", which is not an identifier", self.template, printable(&name)))
+            .hint("names hold letters, digits, _ and -, and start with a letter or _"))
+    }
+
+    fn key(&mut self, key: &KeyWord) -> Result<Key> {
+        match key {
+            KeyWord::Literal(key) => Ok(key.clone()),
+            KeyWord::Wild(word) => match word.0.as_slice() {
+                [only] => self.part(only).map(|(text, whole)| whole.cloned().unwrap_or_else(|| Key::text(&text))),
+                _ => Ok(Key::text(&self.text(word)?)),
+            },
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! A checked change, and the part of it that the journal keeps.
+
+use serde::{Deserialize, Serialize};
+
+use super::Move;
+use crate::addr::{Address, Provider, Resource};
+use crate::error::{ErrorKind, Result};
+use crate::state::{Content, Fate, Lists, Rewrite, State};
+
+/// What a change does. Every list is sorted by stored address.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub moves: Vec<Move>,
+    pub removed: Vec<Address>,
+    pub added: Vec<Address>,
+    pub providers: Vec<ProviderChange>,
+    pub empty_resources: Vec<(Resource, Resource)>,
+    /// Only the lists that the inverse moves would not bring back.
+    pub lists: Vec<ReplacedList>,
+    /// The whole document is replaced, and the lists above only describe the difference.
+    pub replaces_all: bool,
+    pub merges_repeats: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProviderChange {
+    pub resource: Resource,
+    pub from: Provider,
+    pub to: Provider,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReplacedList {
+    /// Where the object is after the change.
+    pub address: Address,
+    pub deposed: Option<String>,
+    pub before: Vec<String>,
+    pub after: Vec<String>,
+}
+
+/// A change that is sound for the state that it was checked against.
+#[derive(Default)]
+pub struct ChangeSet {
+    pub record: Record,
+    pub warnings: Vec<String>,
+    /// One for each object, or none.
+    pub(super) lists: Vec<Lists>,
+    /// The objects to add, or the document that replaces the state.
+    pub(super) incoming: Option<State>,
+}
+
+impl Record {
+    pub fn is_empty(&self) -> bool {
+        let no_instances = self.moves.is_empty() && self.removed.is_empty() && self.added.is_empty();
+        no_instances && self.providers.is_empty() && !self.replaces_all && !self.merges_repeats
+    }
+
+    /// One for each instance of the state.
+    pub(super) fn fates<'a>(&'a self, state: &State) -> Vec<Fate<'a>> {
+        let (mut moves, mut removed) = (self.moves.iter().peekable(), self.removed.iter().peekable());
+        let fates = state.instances().iter().map(|instance| {
+            let goes = removed.next_if(|address| **address == instance.address).is_some();
+            match moves.next_if(|moved| moved.from == instance.address) {
+                Some(moved) => Fate::MovesTo(&moved.to),
+                None if goes => Fate::Goes,
+                None => Fate::Stays,
+            }
+        });
+        fates.collect()
+    }
+}
+
+impl ChangeSet {
+    pub fn rewritten_lists(&self) -> usize {
+        self.lists.iter().filter(|lists| lists.dependencies.is_some() || lists.depends_on.is_some()).count()
+    }
+
+    /// The serial that `apply` gives the result.
+    pub fn next_serial(&self, state: &State) -> Result<u64> {
+        let replacement = self.incoming.as_ref().filter(|_| self.record.replaces_all);
+        state.serial().max(replacement.map_or(0, State::serial)).checked_add(1).ok_or_else(|| {
+            ErrorKind::InvalidState
+                .because("the state's serial is the largest there is, and cannot be raised")
+                .hint("lower it by hand, then run the command again")
+        })
+    }
+
+    pub fn apply(&self, state: &State) -> Result<Content> {
+        let serial = self.next_serial(state)?;
+        let record = &self.record;
+        if let Some(replacement) = self.incoming.as_ref().filter(|_| record.replaces_all) {
+            return Ok(replacement.rewrite(&Rewrite { serial, ..Rewrite::default() }));
+        }
+        Ok(state.rewrite(&Rewrite {
+            serial,
+            fates: record.fates(state),
+            empty_resources: record.empty_resources.iter().map(|(from, to)| (from, to)).collect(),
+            arrivals: self.incoming.as_ref(),
+            providers: record.providers.iter().map(|change| (&change.resource, &change.to)).collect(),
+            lists: &self.lists,
+            merge_repeats: record.merges_repeats,
+        }))
+    }
+
+    pub fn result(&self, state: &State) -> Result<State> {
+        State::parse(self.apply(state)?.to_vec())
+    }
+}

@@ -1,0 +1,236 @@
+//! The one gate between an intent and a change set. It reports every problem at once.
+
+use foldhash::{HashMap, HashSet};
+
+use super::listing::Listing;
+use super::{ChangeSet, Claim, Intent, Move, Record, dependencies, providers};
+use crate::addr::{Address, Endpoint, Key, Mode, Provider, Resource};
+use crate::error::{Error, ErrorKind, Result};
+use crate::state::{Fate, Instance, State};
+use crate::text::{NESTING_LIMIT, shell_word, some_of};
+
+/// An instance of the result, and where it comes from.
+struct Landing<'a> {
+    at: &'a Address,
+    origin: &'a State,
+    instance: &'a Instance,
+    stays: bool,
+}
+
+impl Intent {
+    pub fn check(mut self, state: &State) -> Result<ChangeSet> {
+        let mut problems = std::mem::take(&mut self.problems);
+        problems.append(&mut self.missing);
+        if !self.merge_repeats {
+            refuse_repeats(state)?;
+        }
+        self.moves.sort_by(|a, b| a.from.cmp(&b.from));
+        self.moves.dedup_by(|later, first| {
+            if later.from == first.from && later.to != first.to {
+                problems.push(
+                    ErrorKind::Conflict
+                        .because(format!("{} has two destinations: {} and {}", first.from, first.to, later.to))
+                        .hint("all moves of a run happen at once; name each object once, by its stored address"),
+                );
+            }
+            later.from == first.from
+        });
+        self.moves.retain(|moved| moved.from != moved.to);
+        self.removed.sort();
+        self.removed.dedup();
+        problems.extend(self.moves.iter().filter_map(unsound));
+        problems.dedup_by(|a, b| a.to_string() == b.to_string());
+
+        let added = self.arrivals.iter().flat_map(State::instances).map(|instance| instance.address.clone());
+        let mut record = Record {
+            added: added.collect(),
+            moves: self.moves,
+            removed: self.removed,
+            empty_resources: self.empty_resources,
+            merges_repeats: self.merge_repeats,
+            ..Record::default()
+        };
+        refuse_strangers(state, &record)?;
+        record.providers = providers::changes(state, &record, self.providers);
+        let fates = record.fates(state);
+        let landings = landings(state, &fates, self.arrivals.as_ref());
+        let blocked = blocked_claims(state, &record.moves, &fates);
+        problems.extend(collisions(&landings, &record.moves, &blocked));
+        problems.extend(blocked.into_iter().filter_map(|(_, problem)| problem));
+        problems.extend(provider_mismatches(state, &landings, &record));
+        Error::refuse_all(problems)?;
+
+        let mut warnings = self.warnings;
+        warnings.extend(newly_mixed_keys(state, &landings));
+        let rewritten = dependencies::rewrite(state, &fates, &self.lists);
+        warnings.extend(rewritten.warnings);
+        record.lists = rewritten.replaced;
+        Ok(ChangeSet { record, warnings, lists: rewritten.lists, incoming: self.arrivals })
+    }
+}
+
+fn refuse_repeats(state: &State) -> Result<()> {
+    let objects = state.repeated_objects().into_iter().map(|(address, _)| address.to_string());
+    let disagreeing = state.repeated_resources().into_iter().filter(|(_, same_provider)| !same_provider);
+    let repeats: Vec<String> = objects.chain(disagreeing.map(|(resource, _)| resource.to_string())).collect();
+    if repeats.is_empty() {
+        return Ok(());
+    }
+    Err(ErrorKind::InvalidState
+        .because(format!("the state holds these more than once: {}", some_of(repeats, 8)))
+        .hint("run `tfsurgeon doctor`"))
+}
+
+/// Both lists are sorted, so one pass finds a source that the state does not hold.
+fn refuse_strangers(state: &State, record: &Record) -> Result<()> {
+    let stranger = |sources: &mut dyn Iterator<Item = &Address>| {
+        let mut stored = state.instances().iter();
+        sources.filter(|source| !stored.any(|instance| instance.address == **source)).map(Address::to_string).next()
+    };
+    match stranger(&mut record.moves.iter().map(|moved| &moved.from)).or_else(|| stranger(&mut record.removed.iter())) {
+        Some(address) => {
+            Err(ErrorKind::NotFound.because(format!("{address} is not in the state")).hint("run the command again"))
+        }
+        None => Ok(()),
+    }
+}
+
+fn unsound(moved: &Move) -> Option<Error> {
+    let (from, to) = (&moved.from.resource, &moved.to.resource);
+    let refuse = |why: &str| ErrorKind::Conflict.because(format!("cannot move {from} to {to}: {why}"));
+    if from.mode != to.mode {
+        let hint = if from.mode == Mode::Data { "start the destination with data." } else { "leave out data." };
+        Some(refuse("a data source and a managed resource cannot become each other").hint(hint))
+    } else if from.kind != to.kind {
+        Some(refuse("a move cannot change the type").hint(format!(
+            "for `removed` and `import` blocks that do: tfsurgeon retype {} {}",
+            shell_word(from),
+            shell_word(to)
+        )))
+    } else if to.module.depth() > NESTING_LIMIT {
+        Some(refuse(&format!("modules would nest deeper than the limit of {NESTING_LIMIT}")).hint("nest them less"))
+    } else {
+        None
+    }
+}
+
+fn landings<'a>(state: &'a State, fates: &[Fate<'a>], arrivals: Option<&'a State>) -> Vec<Landing<'a>> {
+    let own = state.instances().iter().zip(fates).filter_map(|(instance, fate)| match *fate {
+        Fate::Goes => None,
+        Fate::Stays => Some(Landing { at: &instance.address, origin: state, instance, stays: true }),
+        Fate::MovesTo(at) => Some(Landing { at, origin: state, instance, stays: false }),
+    });
+    let arriving = arrivals.into_iter().flat_map(|origin| {
+        origin.instances().iter().map(move |instance| Landing { at: &instance.address, origin, instance, stays: false })
+    });
+    let mut landings: Vec<Landing> = own.chain(arriving).collect();
+    landings.sort_by_key(|landing| landing.at);
+    landings
+}
+
+pub(super) fn occupied(moved: &Move, holder: &Address) -> Error {
+    let target = moved.claim.describe(&moved.to);
+    let (why, hint) = match moved.claim {
+        Claim::Instance => ("is occupied".to_owned(), "move what is there in the same run, or choose another address"),
+        _ => (format!("already holds {holder}"), "to add to what is there, move single instances, as in 'x[*]' 'y[*]'"),
+    };
+    ErrorKind::Conflict.because(format!("cannot move {}: {target} {why}", moved.from)).hint(hint)
+}
+
+/// The sources whose wider claim fails, with one problem for each claim.
+fn blocked_claims<'a>(state: &State, moves: &'a [Move], fates: &[Fate]) -> Vec<(&'a Address, Option<Error>)> {
+    let stays = |address: &&Address| state.position(address).is_some_and(|position| fates[position] == Fate::Stays);
+    let mut verdicts: HashMap<(Address, Claim), bool> = HashMap::default();
+    let mut blocked = Vec::new();
+    if !fates.contains(&Fate::Stays) {
+        return blocked;
+    }
+    for moved in moves.iter().filter(|moved| moved.claim != Claim::Instance) {
+        let mut problem = None;
+        let is_blocked = *verdicts.entry((moved.claim.start(&moved.to), moved.claim)).or_insert_with(|| {
+            problem = state.claimed(&moved.to, moved.claim).find(stays).map(|holder| occupied(moved, holder));
+            problem.is_some()
+        });
+        blocked.extend(is_blocked.then_some((&moved.from, problem)));
+    }
+    blocked
+}
+
+fn collisions(landings: &[Landing], moves: &[Move], blocked: &[(&Address, Option<Error>)]) -> Vec<Error> {
+    let reported: HashSet<&Address> = blocked.iter().map(|(from, _)| *from).collect();
+    let crowded = landings.chunk_by(|a, b| a.at == b.at).filter(|rivals| rivals.len() > 1);
+    let problems = crowded.filter_map(|rivals| {
+        let at = rivals[0].at;
+        let incoming = rivals.iter().filter(|rival| !rival.stays).map(|rival| &rival.instance.address);
+        let from = incoming.clone().find(|from| !reported.contains(from))?;
+        if rivals.iter().all(|rival| !rival.stays) {
+            return Some(
+                ErrorKind::Conflict
+                    .because(format!("{} would all become {at}", some_of(incoming, 12)))
+                    .hint("give each a different name or key"),
+            );
+        }
+        Some(match moves.binary_search_by(|moved| moved.from.cmp(from)) {
+            Ok(found) if from != at => occupied(&Move { claim: Claim::Instance, ..moves[found].clone() }, at),
+            _ => ErrorKind::Conflict
+                .because(format!("cannot add {at}: another object is there"))
+                .hint("move that object out of the way first"),
+        })
+    });
+    problems.collect()
+}
+
+/// A resource has one provider, so an object that joins it would silently take that one.
+fn provider_mismatches(state: &State, landings: &[Landing], record: &Record) -> Vec<Error> {
+    let changed: HashMap<&Resource, &Provider> =
+        record.providers.iter().map(|change| (&change.resource, &change.to)).collect();
+    let provider = |landing: &Landing| {
+        let new = changed.get(&landing.instance.address.resource).filter(|_| std::ptr::eq(landing.origin, state));
+        let is_keyed = landing.origin.own_provider(landing.instance).is_some();
+        (new.copied().unwrap_or(landing.origin.provider(landing.instance)).clone(), is_keyed)
+    };
+    let describe = |(provider, is_keyed): (Provider, bool)| format!("{provider}{}", if is_keyed { "[KEY]" } else { "" });
+    let resources = landings.chunk_by(|a, b| a.at.resource == b.at.resource);
+    let joined = resources.filter(|members| members.len() > 1 && members.iter().any(|member| !member.stays));
+    let problems = joined.filter_map(|members| {
+        let host = members.iter().find(|member| member.stays).unwrap_or(&members[0]);
+        let hosts = provider(host);
+        let guest = members.iter().find(|member| !member.stays && provider(member) != hosts)?;
+        let why = format!(
+            "cannot move {} into {}: its provider would change from {} to {}",
+            guest.instance.address,
+            host.at.resource,
+            describe(provider(guest)),
+            describe(hosts)
+        );
+        Some(ErrorKind::Conflict.because(why).hint("another provider may mean another account or region; use a new name"))
+    });
+    problems.collect()
+}
+
+/// The resources and module calls that have more than one kind of key. Addresses must be sorted.
+pub fn mixed_keys<'a>(addresses: impl Iterator<Item = &'a Address> + Clone) -> Vec<Endpoint> {
+    let owners = addresses.clone().zip(addresses.skip(1)).filter_map(|(a, b)| {
+        let mut steps = a.module().steps().iter().zip(b.module().steps()).enumerate();
+        match steps.find(|(_, (a, b))| a != b) {
+            Some((depth, (a_step, b_step))) => (a_step.name == b_step.name && !a_step.key.same_kind(&b_step.key))
+                .then(|| Endpoint::Module(a.module().prefix(depth + 1).call())),
+            None => (!a.key.same_kind(&b.key) && a.resource == b.resource)
+                .then(|| Endpoint::Resource(a.resource.at(Key::None))),
+        }
+    });
+    let mut owners: Vec<Endpoint> = owners.collect();
+    owners.sort();
+    owners.dedup();
+    owners
+}
+
+fn newly_mixed_keys(state: &State, landings: &[Landing]) -> Vec<String> {
+    let mut mixed = mixed_keys(landings.iter().map(|landing| landing.at));
+    if !mixed.is_empty() {
+        let before = mixed_keys(state.instances().iter().map(|instance| &instance.address));
+        mixed.retain(|owner| before.binary_search(owner).is_err());
+    }
+    let warn = |owner| format!("{owner} will mix kinds of key; Terraform destroys the instances that do not fit");
+    mixed.into_iter().map(warn).collect()
+}

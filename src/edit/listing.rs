@@ -1,0 +1,78 @@
+//! Sorted addresses, whether stored or part-way through a script.
+
+use std::collections::BTreeMap;
+
+use super::Claim;
+use crate::addr::{Address, Endpoint, Key, Module, Pattern};
+use crate::state::State;
+
+pub trait Listing {
+    fn starting_at(&self, start: &Address) -> impl Iterator<Item = &Address> + use<'_, Self>;
+
+    fn holds(&self, address: &Address) -> bool {
+        self.starting_at(address).next() == Some(address)
+    }
+
+    fn has_module(&self, module: &Module) -> bool {
+        self.starting_at(&module.lower_bound()).next().is_some_and(|first| module.contains(first.module()))
+    }
+
+    /// What lies in the way of a claim around `address`.
+    fn claimed<'a>(&'a self, address: &Address, claim: Claim) -> impl Iterator<Item = &'a Address> + use<'a, Self> {
+        let start = claim.start(address);
+        self.starting_at(&start).take_while(move |other| match claim {
+            Claim::Instance => **other == start,
+            Claim::Resource => other.resource == start.resource,
+            Claim::Module => other.module() == start.module(),
+            Claim::Call(_) => start.module().call_contains(other.module()),
+        })
+    }
+
+    /// A short run that holds every match of the pattern, where a keyless module step means no key.
+    fn around<'a>(&'a self, pattern: &Pattern) -> Box<dyn Iterator<Item = &'a Address> + 'a> {
+        let module = match pattern.exact() {
+            Some(Endpoint::Resource(address)) => {
+                let claim = if address.key.is_none() { Claim::Resource } else { Claim::Instance };
+                return Box::new(self.claimed(&address, claim));
+            }
+            Some(Endpoint::Module(call)) if call.last_key().is_none() => {
+                return Box::new(self.claimed(&call.lower_bound(), Claim::Call(call.depth())));
+            }
+            Some(Endpoint::Module(module)) => module,
+            None => pattern.enclosing_module(),
+        };
+        Box::new(self.starting_at(&module.lower_bound()).take_while(move |other| module.contains(other.module())))
+    }
+}
+
+impl Claim {
+    /// Sorts before everything that is claimed, and is the same for equal claims.
+    pub(super) fn start(self, address: &Address) -> Address {
+        match self {
+            Self::Instance => address.clone(),
+            Self::Resource => address.resource.at(Key::None),
+            Self::Module => address.module().lower_bound(),
+            Self::Call(depth) => address.module().prefix(depth).call().lower_bound(),
+        }
+    }
+
+    pub(super) fn describe(self, address: &Address) -> String {
+        match self {
+            Self::Instance => address.to_string(),
+            Self::Resource => address.resource.to_string(),
+            Self::Module | Self::Call(_) => self.start(address).module().to_string(),
+        }
+    }
+}
+
+impl Listing for State {
+    fn starting_at(&self, start: &Address) -> impl Iterator<Item = &Address> + use<'_> {
+        self.instances_from(start).iter().map(|instance| &instance.address)
+    }
+}
+
+impl<T> Listing for BTreeMap<Address, T> {
+    fn starting_at(&self, start: &Address) -> impl Iterator<Item = &Address> + use<'_, T> {
+        self.range(start.clone()..).map(|(address, _)| address)
+    }
+}

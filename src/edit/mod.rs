@@ -1,0 +1,101 @@
+//! Pure: a request and a state become one checked change set, which can be applied and inverted.
+
+mod change;
+mod check;
+mod cycles;
+mod dependencies;
+pub mod emit;
+mod listing;
+mod moved;
+mod pairs;
+mod providers;
+mod rekey;
+mod restore;
+mod select;
+#[cfg(test)]
+mod tests;
+mod transfer;
+mod undo;
+
+pub use change::{ChangeSet, ProviderChange, Record, ReplacedList};
+pub use check::mixed_keys;
+pub use moved::MovedBlocks;
+pub use pairs::Pair;
+pub use providers::homeless_providers;
+pub use rekey::Rekey;
+pub use select::{not_found, select};
+use serde::{Deserialize, Serialize};
+pub use transfer::Transfer;
+
+use crate::addr::{Address, Name, Provider, Resource};
+use crate::error::Error;
+use crate::state::State;
+
+/// One instance, from its stored address to its final one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Move {
+    pub from: Address,
+    pub to: Address,
+    /// The object is going away, and only makes room for another.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub parked: bool,
+    /// It travels as part of a module, and so does a provider configured there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub with_module: bool,
+    #[serde(skip)]
+    pub claim: Claim,
+    #[serde(skip)]
+    pub reason: Name,
+}
+
+/// How much of the destination must be free of objects that stay.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Claim {
+    #[default]
+    Instance,
+    Resource,
+    /// The module instance, apart from its descendants.
+    Module,
+    /// Every instance of the call at this depth.
+    Call(usize),
+}
+
+impl Move {
+    pub fn new(from: Address, to: Address, reason: &Name) -> Self {
+        Self { from, to, parked: false, with_module: false, claim: Claim::Instance, reason: reason.clone() }
+    }
+
+    pub fn reversed(&self, reason: &Name) -> Self {
+        Self { with_module: self.with_module, ..Self::new(self.to.clone(), self.from.clone(), reason) }
+    }
+}
+
+/// What was asked for, instance by instance, before anything is checked.
+#[derive(Default)]
+pub struct Intent {
+    pub moves: Vec<Move>,
+    pub removed: Vec<Address>,
+    /// Resources with no instance, which follow their module.
+    pub empty_resources: Vec<(Resource, Resource)>,
+    /// By stored address.
+    pub providers: Vec<(Resource, Provider)>,
+    /// Its instances are added at the addresses that they have there.
+    pub arrivals: Option<State>,
+    /// Put back wherever the list is still the one that replaced it.
+    pub lists: Vec<ReplacedList>,
+    pub merge_repeats: bool,
+    pub problems: Vec<Error>,
+    /// Sources that are not there. They are problems too, unless the user allows them.
+    pub missing: Vec<Error>,
+    pub warnings: Vec<String>,
+}
+
+impl Intent {
+    pub fn of_moves(moves: Vec<Move>) -> Self {
+        Self { moves, ..Self::default() }
+    }
+
+    pub fn skip_missing(&mut self) {
+        self.warnings.extend(self.missing.drain(..).map(|missing| format!("skipped: {missing}")));
+    }
+}
