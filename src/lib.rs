@@ -1,6 +1,8 @@
 #![allow(dead_code)]
 mod addr;
+mod config;
 mod edit;
+mod infer;
 mod error;
 mod interrupt;
 mod state;

@@ -212,6 +212,14 @@ impl Endpoint {
         }
     }
 
+    /// The absolute form of an address that is written in `home`.
+    pub fn rebased(&self, home: &Module) -> Self {
+        match self {
+            Self::Module(module) => Self::Module(Module::joined(home.steps(), module.steps())),
+            Self::Resource(address) => Self::Resource(address.rebased(0, home.steps())),
+        }
+    }
+
     pub fn module(&self) -> &Module {
         match self {
             Self::Module(module) => module,

@@ -1,0 +1,210 @@
+//! What the files of one folder declare.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::syntax::{Attribute, Block};
+use super::{Tool, in_folder};
+use crate::addr::{AttributePath, Endpoint, Key, Mode, Module, MovedBlock, Name, Place, Resource};
+use crate::error::{Error, ErrorKind, Result};
+use crate::text;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Repetition {
+    #[default]
+    Single,
+    /// With the number, if it is written out.
+    Count(Option<i64>),
+    /// With the keys, if they are written out.
+    ForEach(Option<Vec<Key>>),
+}
+
+/// A `resource`, `data` or `module` block.
+#[derive(Clone, Default)]
+pub struct Declaration {
+    pub place: Place,
+    pub repetition: Repetition,
+    /// The line of `count` or `for_each`, or else of the block.
+    pub repeated_at: Place,
+    pub ignore_changes: Vec<AttributePath>,
+    /// What each argument or nested block refers to.
+    pub references: BTreeMap<String, Vec<String>>,
+    pub source: Option<String>,
+    pub version: Option<String>,
+}
+
+#[derive(Default)]
+pub struct ModuleConfig {
+    pub folder: String,
+    /// As if they were in the root module.
+    pub resources: BTreeMap<Resource, Declaration>,
+    pub calls: BTreeMap<Name, Declaration>,
+    pub moved: Vec<MovedBlock>,
+    pub removed: Vec<Endpoint>,
+    /// What each local value refers to.
+    pub locals: BTreeMap<String, Vec<String>>,
+}
+
+pub(super) struct SourceFile {
+    pub name: String,
+    pub is_json: bool,
+    pub overrides: bool,
+}
+
+/// The files that Terraform would read, with override files last.
+pub(super) fn source_files(folder: &Path, tool: Option<Tool>) -> Result<Vec<SourceFile>> {
+    let entries = std::fs::read_dir(folder).map_err(|cause| Error::io("list", folder, &cause))?;
+    let mut files = BTreeMap::new();
+    for name in entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()) {
+        let without_json = name.strip_suffix(".json");
+        let Some((stem, extension)) = without_json.unwrap_or(&name).rsplit_once('.') else { continue };
+        let is_tofu = extension == "tofu" && tool != Some(Tool::Terraform);
+        if name.starts_with('.') || !(is_tofu || extension == "tf") || folder.join(&name).is_dir() {
+            continue;
+        }
+        let (overrides, is_json) = (stem == "override" || stem.ends_with("_override"), without_json.is_some());
+        // OpenTofu reads x.tofu in place of x.tf.
+        let key = (overrides, stem.to_owned(), is_json);
+        if is_tofu || !files.contains_key(&key) {
+            files.insert(key, SourceFile { name, is_json, overrides });
+        }
+    }
+    Ok(files.into_values().collect())
+}
+
+impl Repetition {
+    /// Whether such an instance can exist, as far as is known without evaluating anything.
+    pub fn admits(&self, key: &Key) -> bool {
+        match (self, key) {
+            (Self::Single, Key::None) => true,
+            (Self::Count(count), Key::Index(index)) => count.is_none_or(|count| *index < count),
+            (Self::ForEach(keys), Key::Text(_)) => keys.as_ref().is_none_or(|keys| keys.binary_search(key).is_ok()),
+            _ => false,
+        }
+    }
+
+    /// Whether such an instance is sure to exist.
+    pub fn declares(&self, key: &Key) -> bool {
+        !matches!(self, Self::Count(None) | Self::ForEach(None)) && self.admits(key)
+    }
+}
+
+impl Declaration {
+    pub fn is_fetched(&self) -> bool {
+        !self.source.as_ref().is_some_and(|source| ["./", "../", ".\\", "..\\"].iter().any(|it| source.starts_with(it)))
+    }
+
+    /// An override file changes only the arguments that it gives.
+    fn take_from(&mut self, block: &Block, file: &str) {
+        for attribute in &block.attributes {
+            let text = || attribute.literal.as_ref()?.as_str().map(str::to_owned);
+            match attribute.name.as_str() {
+                "count" => self.repetition = Repetition::Count(attribute.literal.as_ref().and_then(|it| it.as_i64())),
+                "for_each" => self.repetition = Repetition::ForEach(sorted_keys(attribute)),
+                "source" if block.kind == "module" => self.source = text(),
+                "version" if block.kind == "module" => self.version = text(),
+                _ => {}
+            }
+            if matches!(attribute.name.as_str(), "count" | "for_each") {
+                self.repeated_at = Place { file: file.to_owned(), line: attribute.line };
+            }
+            self.references.insert(attribute.name.clone(), attribute.references.clone());
+        }
+        for nested in &block.blocks {
+            let name = nested.labels.first().filter(|_| nested.kind == "dynamic").unwrap_or(&nested.kind);
+            collect_references(nested, self.references.entry(name.clone()).or_default());
+        }
+        if let Some(ignored) = block.blocks_of("lifecycle").find_map(|block| block.attribute("ignore_changes")) {
+            let parse = |path: &String| if path == "all" { Some(AttributePath::default()) } else { path.parse().ok() };
+            self.ignore_changes = ignored.paths.iter().filter_map(parse).collect();
+        }
+    }
+}
+
+fn sorted_keys(attribute: &Attribute) -> Option<Vec<Key>> {
+    let mut keys: Vec<Key> = attribute.keys.as_ref()?.iter().map(|key| Key::text(key)).collect();
+    keys.sort();
+    keys.dedup();
+    Some(keys)
+}
+
+fn collect_references(block: &Block, references: &mut Vec<String>) {
+    references.extend(block.attributes.iter().flat_map(|attribute| attribute.references.iter().cloned()));
+    block.blocks.iter().for_each(|nested| collect_references(nested, references));
+}
+
+impl ModuleConfig {
+    /// `None` if the folder has no configuration file.
+    pub(super) fn read(root: &Path, folder: &str, tool: Option<Tool>) -> Result<Option<Self>> {
+        let files = source_files(&root.join(folder), tool)?;
+        let mut module = Self { folder: folder.to_owned(), ..Self::default() };
+        for file in &files {
+            let name = in_folder(folder, &file.name);
+            let tree = Block::parse(&name, &text::read_text(&root.join(&name))?, file.is_json)?;
+            tree.blocks.iter().try_for_each(|block| module.add(block, &name, file.overrides))?;
+        }
+        Ok((!files.is_empty()).then_some(module))
+    }
+
+    /// The `moved` blocks of a file that belongs to no module.
+    pub fn moved_blocks(name: &str, source: &str, is_json: bool) -> Result<Vec<MovedBlock>> {
+        Block::parse(name, source, is_json)?.blocks_of("moved").map(|block| moved_block(block, name)).collect()
+    }
+
+    pub fn resource(&self, resource: &Resource) -> Option<&Declaration> {
+        self.resources.get(&resource.within(Module::default()))
+    }
+
+    fn add(&mut self, block: &Block, file: &str, overrides: bool) -> Result<()> {
+        let place = Place { file: file.to_owned(), line: block.line };
+        let declaration = match (block.kind.as_str(), block.labels.as_slice()) {
+            (mode @ ("resource" | "data"), [kind, name]) => {
+                let mode = if mode == "data" { Mode::Data } else { Mode::Managed };
+                let (kind, name) = (kind.as_str().into(), name.as_str().into());
+                self.resources.entry(Resource { module: Module::default(), mode, kind, name }).or_default()
+            }
+            ("module", [name]) => self.calls.entry(name.as_str().into()).or_default(),
+            (kind, _) => {
+                match kind {
+                    "moved" => self.moved.push(moved_block(block, file)?),
+                    "removed" => self.removed.push(endpoint(block, "from", file)?),
+                    "locals" => self.locals.extend(block.attributes.iter().map(|it| (it.name.clone(), it.references.clone()))),
+                    "check" => block.blocks_of("data").try_for_each(|data| self.add(data, file, overrides))?,
+                    _ => {}
+                }
+                return Ok(());
+            }
+        };
+        if declaration.place == Place::default() {
+            (declaration.place, declaration.repeated_at) = (place.clone(), place);
+        } else if !overrides {
+            return Err(ErrorKind::Configuration
+                .because(format!("{place}: {} is already declared at {}", block.labels.join("."), declaration.place))
+                .hint("delete or rename one of the two blocks"));
+        }
+        declaration.take_from(block, file);
+        Ok(())
+    }
+}
+
+fn moved_block(block: &Block, file: &str) -> Result<MovedBlock> {
+    let (from, to) = (endpoint(block, "from", file)?, endpoint(block, "to", file)?);
+    let place = Place { file: file.to_owned(), line: block.line };
+    if std::mem::discriminant(&from) != std::mem::discriminant(&to) {
+        return Err(ErrorKind::Configuration
+            .because(format!("{place}: one end of the moved block is a resource and the other a module"))
+            .hint("spell out the resource at both ends"));
+    }
+    Ok(MovedBlock { from, to, place })
+}
+
+fn endpoint(block: &Block, name: &str, file: &str) -> Result<Endpoint> {
+    let attribute = block.attribute(name);
+    let place = Place { file: file.to_owned(), line: attribute.map_or(block.line, |attribute| attribute.line) };
+    match attribute.map(|attribute| attribute.paths.as_slice()) {
+        Some([path]) => path.parse().map_err(|error: Error| error.at(&place)),
+        _ => Err(ErrorKind::Configuration
+            .because(format!("{place}: the {} block needs `{name}`, with a fixed address", block.kind))
+            .hint(format!("write it as in: {name} = aws_instance.web[0]"))),
+    }
+}

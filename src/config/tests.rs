@@ -1,0 +1,94 @@
+use super::*;
+use crate::addr::Key;
+
+pub fn directory(files: &[(&str, &str)]) -> (tempfile::TempDir, Directory) {
+    let root = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = root.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+    let directory = Directory { path: root.path().into(), data: root.path().join(".terraform") };
+    (root, directory)
+}
+
+pub fn config(files: &[(&str, &str)]) -> Config {
+    Config::load(&directory(files).1, None)
+}
+
+fn repetition(config: &Config, address: &str) -> Repetition {
+    config.declaration(&address.parse().unwrap()).unwrap().repetition.clone()
+}
+
+fn gap(files: &[(&str, &str)]) -> String {
+    let error = config(files).refuse_gaps().unwrap_err();
+    format!("{error} / {}", error.hints().join(" / "))
+}
+
+#[test]
+fn json_tofu_and_override_files_are_read_as_the_tools_read_them() {
+    let config = config(&[
+        ("a.tf", "resource \"t\" \"a\" {}\nresource \"t\" \"shadowed\" {}"),
+        ("a.tofu", "resource \"t\" \"a\" {\n  for_each = toset([\"y\", \"x\"])\n}\nresource \"t\" \"o\" {}"),
+        ("b.tf.json", r#"{"module": {"m": {"source": "./m", "count": "${var.n}"}}, "module": [{"n": {"source": "./m"}}]}"#),
+        ("o_override.tf", "resource \"t\" \"o\" {\r\n  count = 2\r\n}\r\n"),
+        (".hidden.tf", "not HCL"),
+        ("m/main.tf.json", "{\"data\": {\"t\": {\"d\": {\n\"count\": 1}}}}"),
+    ]);
+    config.refuse_gaps().unwrap();
+    assert_eq!(repetition(&config, "t.a"), Repetition::ForEach(Some(vec![Key::text("x"), Key::text("y")])));
+    assert_eq!(repetition(&config, "t.o"), Repetition::Count(Some(2)));
+    assert_eq!(repetition(&config, "module.m"), Repetition::Count(None));
+    assert!(config.resource(&"t.shadowed".parse().unwrap()).is_none());
+    let data = config.resource(&"module.n.data.t.d".parse().unwrap()).unwrap();
+    assert_eq!(data.repeated_at.to_string(), "m/main.tf.json:2");
+}
+
+#[test]
+fn a_syntax_error_names_its_line_and_does_not_quote_it() {
+    let message = gap(&[("main.tf", "\n\nresource \"t\" \"a\" {\n  password = \"hunter2\" oops\n}\n")]);
+    assert!(message.starts_with("main.tf:4:") && !message.contains("hunter2"), "{message}");
+}
+
+#[test]
+fn a_missing_stale_or_endless_module_is_a_gap() {
+    let call = "module \"m\" {\n source = \"git::https://example.com/m?ref=v2\"\n}";
+    assert!(gap(&[("main.tf", call)]).contains("terraform get"));
+    let manifest = r#"{"Modules":[{"Key":"m","Source":"git::https://example.com/m?ref=v1","Dir":"m"}]}"#;
+    let files = [("main.tf", call), (".terraform/modules/modules.json", manifest), ("m/main.tf", "")];
+    assert!(gap(&files).contains("another source or version"));
+    assert!(gap(&[("main.tf", "module \"m\" {\n source = \"./\"\n}")]).contains("calls itself"));
+}
+
+#[test]
+fn deep_nesting_is_refused_and_anything_less_is_parsed() {
+    let shapes = [("[", "]"), ("(", ")"), ("{a=", "}"), ("f(", ")"), ("!", ""), ("-", ""), ("1+", ""), ("a?b:", "")];
+    let templates = [("\"${", "}\""), ("a[", "]"), ("[for x in ", ":x]"), ("(\")\"+", ")")];
+    for (open, close) in shapes.into_iter().chain(templates) {
+        let nested = |depth| format!("locals {{\n a = {}1{}\n}}\n", open.repeat(depth), close.repeat(depth));
+        assert!(gap(&[("main.tf", &nested(100_000))]).contains("limit"), "{open}");
+        let deepest = (1..1000).rfind(|&depth| nesting::first_too_deep(&nested(depth)).is_none()).unwrap();
+        config(&[("main.tf", &nested(deepest))]).refuse_gaps().unwrap();
+    }
+    let directives = |depth| format!("a = \"{}{}\"\n", "%{if a}".repeat(depth), "%{endif}".repeat(depth));
+    assert!(gap(&[("main.tf", &directives(100_000))]).contains("limit"));
+    config(&[("main.tf", &directives(990))]).refuse_gaps().unwrap();
+    let open = "(".repeat(500);
+    config(&[("main.tf", &format!("# {open}\na = \"{open}\"\nb = <<-E\n{open}\n  E\n/* {open} */"))]).refuse_gaps().unwrap();
+}
+
+#[test]
+fn a_backend_block_must_agree_with_what_init_recorded() {
+    let block = |key: &str| format!("terraform {{\n backend \"s3\" {{\n key = \"{key}\"\n encrypt = \"true\"\n }}\n}}");
+    let record = r#"{"version":3,"backend":{"type":"s3","config":{"key":"a","encrypt":true},"hash":1}}"#;
+    let backend = |main: &str, trust| {
+        directory(&[("main.tf", main), (".terraform/terraform.tfstate", record)]).1.backend(trust).map(|it| it.kind)
+    };
+    assert_eq!(backend(&block("a"), false).unwrap().as_deref(), Some("s3"));
+    assert!(backend(&block(""), false).is_ok());
+    assert!(backend(&block("b"), false).unwrap_err().to_string().ends_with("in: key"));
+    assert!(backend(&block("b"), true).is_ok());
+    assert!(backend("", false).unwrap_err().to_string().contains("no backend block"));
+    let never_initialised = directory(&[("main.tf", &block("a"))]).1.backend(false).map(|_| ());
+    assert!(never_initialised.unwrap_err().to_string().contains("not initialised"));
+}

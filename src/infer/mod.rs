@@ -1,0 +1,100 @@
+//! Pure: a configuration, an error text, a moves file or a plan becomes moves with their evidence.
+
+mod cross_package;
+mod diagnostics;
+mod move_file;
+pub mod plan;
+pub mod retype;
+mod script;
+mod shape;
+#[cfg(test)]
+mod tests;
+mod vacancies;
+
+pub use cross_package::from_errors;
+pub use diagnostics::{Diagnostic, read_diagnostics};
+use foldhash::HashMap;
+pub use move_file::MoveFile;
+use serde::Serialize;
+pub use shape::from_config;
+
+use crate::addr::Address;
+use crate::edit::Move;
+use crate::state::State;
+use crate::text::shell_word;
+
+const MOST_CANDIDATES: usize = 10;
+const RUN_PLAN: &str = "tfsurgeon fix --run-plan";
+
+#[derive(Clone, Default)]
+pub struct Findings {
+    pub moves: Vec<Move>,
+    pub unresolved: Vec<Unresolved>,
+    pub warnings: Vec<String>,
+    pub evidence: Vec<Evidence>,
+}
+
+/// An object that seems to need a move, where nothing says for sure which.
+#[derive(Clone, Debug, Serialize)]
+pub struct Unresolved {
+    pub address: Address,
+    pub reason: String,
+    pub candidates: Vec<Address>,
+    /// What would settle it.
+    pub command: String,
+}
+
+/// Why a pair was accepted, or why it nearly was.
+#[derive(Clone, Debug, Serialize)]
+pub struct Evidence {
+    pub from: Address,
+    pub to: Address,
+    pub accepted: bool,
+    pub equal: Vec<String>,
+    pub references: Vec<String>,
+    pub differences: Vec<String>,
+}
+
+impl Unresolved {
+    fn new(address: &Address, reason: String, candidates: Vec<Address>) -> Self {
+        let command = match candidates.as_slice() {
+            [only] => format!("tfsurgeon mv {} {}", shell_word(address), shell_word(only)),
+            _ => format!("tfsurgeon mv {} DESTINATION", shell_word(address)),
+        };
+        Self { address: address.clone(), reason, candidates, command }
+    }
+}
+
+impl Findings {
+    /// A move whose destination is not free becomes a question, and so does one that waited on it.
+    fn set_aside_collisions(mut self, state: &State) -> Self {
+        self.moves.retain(|moved| moved.from != moved.to);
+        self.moves.sort_by(|a, b| a.from.cmp(&b.from));
+        let leaves = |address: &Address| self.moves.binary_search_by(|moved| moved.from.cmp(address)).is_ok();
+        let mut arriving: HashMap<&Address, Vec<usize>> = HashMap::default();
+        self.moves.iter().enumerate().for_each(|(at, moved)| arriving.entry(&moved.to).or_default().push(at));
+        let is_crowded = |to: &Address, rivals: &[usize]| rivals.len() > 1 || state.instance(to).is_some() && !leaves(to);
+        let mut crowded: Vec<&Address> =
+            arriving.iter().filter(|(to, rivals)| is_crowded(to, rivals)).map(|(to, _)| *to).collect();
+        let mut is_blocked = vec![false; self.moves.len()];
+        while let Some(to) = crowded.pop() {
+            for at in arriving.remove(to).unwrap_or_default() {
+                let Move { from, reason, .. } = &self.moves[at];
+                is_blocked[at] = true;
+                crowded.push(from);
+                let reason = format!("{reason}, but another object has or needs that address");
+                self.unresolved.push(Unresolved::new(from, reason, vec![to.clone()]).settled_by(RUN_PLAN));
+            }
+        }
+        let mut is_blocked = is_blocked.into_iter();
+        self.moves.retain(|_| is_blocked.next() == Some(false));
+        self.unresolved.sort_by(|a, b| a.address.cmp(&b.address));
+        self
+    }
+}
+
+impl Unresolved {
+    fn settled_by(self, command: impl Into<String>) -> Self {
+        Self { command: command.into(), ..self }
+    }
+}

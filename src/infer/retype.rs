@@ -1,0 +1,109 @@
+//! A change of resource type, as the `removed` and `import` blocks that carry it out.
+
+use std::collections::BTreeSet;
+use std::fmt::Write as _;
+
+use serde::Serialize;
+
+use crate::addr::{Address, AttributePath, Declared, Mode, Quoted};
+use crate::edit::{Intent, Pair};
+use crate::error::{Error, ErrorKind, Result};
+use crate::state::State;
+use crate::text::{printable, some_of};
+
+/// Text with holes for attributes, as in `{.resource_group}/{.name}`.
+#[derive(Clone, Debug)]
+pub struct IdTemplate(Vec<(String, Option<AttributePath>)>);
+
+#[derive(Serialize)]
+pub struct Import {
+    pub from: Address,
+    pub to: Address,
+    pub id: String,
+}
+
+pub struct Retype {
+    pub removed: Vec<Declared>,
+    pub imports: Vec<Import>,
+}
+
+impl IdTemplate {
+    pub fn of_attribute(path: AttributePath) -> Self {
+        Self(vec![(String::new(), Some(path))])
+    }
+
+    pub fn parse(template: &str) -> Result<Self> {
+        let (mut parts, mut rest) = (Vec::new(), template);
+        while let Some((text, hole)) = rest.split_once("{.") {
+            let (path, after) = hole.split_once('}').ok_or_else(|| {
+                ErrorKind::Usage
+                    .because(format!("a brace is not closed in {}", printable(template)))
+                    .hint("write attributes as in 'groups/{.group}/sites/{.name}'")
+            })?;
+            parts.push((text.to_owned(), Some(path.parse()?)));
+            rest = after;
+        }
+        parts.push((rest.to_owned(), None));
+        Ok(Self(parts))
+    }
+}
+
+impl Retype {
+    pub fn new(state: &State, pair: &Pair, template: &IdTemplate) -> Result<Self> {
+        let Intent { moves, mut problems, mut missing, .. } = Intent::pairs(state, std::slice::from_ref(pair), &"".into());
+        problems.append(&mut missing);
+        let secrets = state.secrets();
+        let (mut imports, mut destinations, mut ids) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        for (from, to) in moves.into_iter().map(|moved| (moved.from, moved.to)) {
+            let refuse = |why: &str, hint: &str| ErrorKind::Conflict.because(format!("{from} → {to}: {why}")).hint(hint);
+            let parts = template.0.iter().map(|(text, path)| {
+                let value = path.as_ref().map(|path| state.public_text(&from, path, &secrets)).transpose()?;
+                Ok(format!("{text}{}", value.unwrap_or_default()))
+            });
+            match parts.collect::<Result<String>>() {
+                _ if from.resource.mode == Mode::Data || to.resource.mode == Mode::Data => {
+                    problems.push(refuse("a data source cannot be imported or removed", "edit the configuration alone"));
+                }
+                _ if from.resource.kind == to.resource.kind => {
+                    problems.push(refuse("the type is the same", "use `tfsurgeon mv`"));
+                }
+                _ if state.instance(&to).is_some() || !destinations.insert(to.clone()) => {
+                    problems.push(refuse("the destination is occupied", "choose another address"));
+                }
+                Ok(id) if id.is_empty() || !ids.insert(id.clone()) => {
+                    problems.push(refuse("its id is empty, or the same as another's", "choose another with --id"));
+                }
+                Ok(id) => imports.push(Import { from, to, id }),
+                Err(problem) => problems.push(problem.at(&from)),
+            }
+        }
+        Error::refuse_all(problems)?;
+        let removed: BTreeSet<Declared> = imports.iter().map(|import| import.from.resource.declared()).collect();
+        refuse_leftovers(state, &removed, &imports)?;
+        Ok(Self { removed: removed.into_iter().collect(), imports })
+    }
+
+    pub fn blocks(&self) -> String {
+        let mut hcl = String::new();
+        for resource in &self.removed {
+            let _ = writeln!(hcl, "removed {{\n  from = {resource}\n\n  lifecycle {{\n    destroy = false\n  }}\n}}\n");
+        }
+        for Import { to, id, .. } in &self.imports {
+            let _ = writeln!(hcl, "import {{\n  to = {to}\n  id = {}\n}}\n", Quoted(id));
+        }
+        hcl.pop();
+        hcl
+    }
+}
+
+/// A `removed` block takes no keys, so it would also forget the instances that were not named.
+fn refuse_leftovers(state: &State, removed: &BTreeSet<Declared>, imports: &[Import]) -> Result<()> {
+    let named: BTreeSet<&Address> = imports.iter().map(|import| &import.from).collect();
+    let addresses = state.instances().iter().map(|instance| &instance.address);
+    match some_of(addresses.filter(|it| !named.contains(it) && removed.contains(&it.resource.declared())), 8) {
+        leftovers if leftovers.is_empty() => Ok(()),
+        leftovers => Err(ErrorKind::Conflict
+            .because(format!("a removed block covers every instance, so Terraform would also forget {leftovers}"))
+            .hint("name them all, as in 'module.m[*].TYPE.NAME', or `tfsurgeon mv` these to a name of their own first")),
+    }
+}

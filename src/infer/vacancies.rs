@@ -1,0 +1,86 @@
+//! Declared resources that have no object yet: where a renamed one may belong.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::{HashMap, HashSet};
+
+use super::MOST_CANDIDATES;
+use crate::addr::{Address, Key, Mode, Module, Name, Resource};
+use crate::config::{Config, Repetition};
+
+type Vacancy<'a> = (Resource, &'a Repetition);
+
+#[derive(Default)]
+pub struct Vacancies<'a> {
+    by_module: HashMap<(Name, Module), Vec<Vacancy<'a>>>,
+    by_name: HashMap<(Name, Name), Vec<Vacancy<'a>>>,
+    by_type: HashMap<Name, Vec<Vacancy<'a>>>,
+}
+
+/// The keys that an instance which has `key` now could take.
+fn keys_for(repetition: &Repetition, key: &Key) -> Vec<Key> {
+    match repetition {
+        _ if repetition.admits(key) => vec![key.clone()],
+        Repetition::Count(Some(0)) => Vec::new(),
+        Repetition::Count(_) => vec![Key::ZERO],
+        Repetition::ForEach(Some(keys)) => keys.iter().take(MOST_CANDIDATES).cloned().collect(),
+        Repetition::ForEach(None) => vec![Key::text("KEY")],
+        Repetition::Single => vec![Key::None],
+    }
+}
+
+impl<'a> Vacancies<'a> {
+    pub fn new<'b>(config: &'a Config, held: impl Iterator<Item = &'b Address>, types: HashSet<&Name>) -> Self {
+        let mut vacancies = Self::default();
+        if types.is_empty() {
+            return vacancies;
+        }
+        let held: HashSet<&Resource> = held.map(|address| &address.resource).collect();
+        let mut instances: BTreeMap<Module, BTreeSet<Key>> = BTreeMap::new();
+        for module in held.iter().map(|resource| &resource.module).collect::<HashSet<_>>() {
+            for instance in (1..=module.depth()).map(|depth| module.prefix(depth)) {
+                instances.entry(instance.call()).or_default().insert(instance.last_key().clone());
+            }
+        }
+        let mut pending = vec![Module::default()];
+        while let Some(instance) = pending.pop() {
+            let Some(module) = config.module(&instance) else { continue };
+            let wanted = module.resources.iter().filter(|(it, _)| it.mode == Mode::Managed && types.contains(&it.kind));
+            for (resource, declaration) in wanted.map(|(it, declaration)| (it.within(instance.clone()), declaration)) {
+                if !held.contains(&resource) {
+                    vacancies.add((resource, &declaration.repetition));
+                }
+            }
+            for (name, declaration) in module.calls.iter().rev() {
+                let call = instance.child(name);
+                let keys = match instances.get(&call) {
+                    Some(keys) => keys.iter().cloned().collect(),
+                    None => keys_for(&declaration.repetition, &Key::None).into_iter().take(1).collect::<Vec<_>>(),
+                };
+                pending.extend(keys.iter().rev().map(|key| call.with_key_at(call.depth(), key)));
+            }
+        }
+        vacancies
+    }
+
+    fn add(&mut self, vacancy: Vacancy<'a>) {
+        let Resource { module, kind, name, .. } = &vacancy.0;
+        let lists = [
+            self.by_module.entry((kind.clone(), module.clone())).or_default(),
+            self.by_name.entry((kind.clone(), name.clone())).or_default(),
+            self.by_type.entry(kind.clone()).or_default(),
+        ];
+        lists.into_iter().filter(|list| list.len() < MOST_CANDIDATES).for_each(|list| list.push(vacancy.clone()));
+    }
+
+    /// Those in the same module or of the same name, or else any of the type.
+    pub fn candidates(&self, stray: &Address) -> Vec<Address> {
+        let Resource { module, kind, name, .. } = &stray.resource;
+        let near = [self.by_module.get(&(kind.clone(), module.clone())), self.by_name.get(&(kind.clone(), name.clone()))];
+        let lists = if near.iter().any(Option::is_some) { near } else { [self.by_type.get(kind), None] };
+        let vacancies = lists.into_iter().flatten().flatten();
+        let addresses = vacancies
+            .flat_map(|(resource, repetition)| keys_for(repetition, &stray.key).into_iter().map(|key| resource.at(key)));
+        addresses.take(MOST_CANDIDATES).collect()
+    }
+}
