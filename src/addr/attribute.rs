@@ -75,6 +75,10 @@ impl AttributePath {
         }
     }
 
+    pub fn of_fields(fields: &[&str]) -> Self {
+        Self(fields.iter().map(|field| Segment::Field((*field).to_owned())).collect())
+    }
+
     /// The top-level attribute that the path starts in.
     pub fn root(&self) -> &str {
         self.0.first().and_then(Segment::field).unwrap_or_default()

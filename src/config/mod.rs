@@ -3,7 +3,6 @@
 mod backend;
 mod manifest;
 mod module;
-mod nesting;
 mod syntax;
 #[cfg(test)]
 pub mod tests;
@@ -15,6 +14,7 @@ use std::sync::Arc;
 pub use backend::BackendConfig;
 use foldhash::HashMap;
 use manifest::Manifest;
+pub use syntax::COMPUTED_KEY;
 pub use module::{Declaration, ModuleConfig, Repetition};
 
 use crate::addr::{Endpoint, Module, MovedBlock, Resource};

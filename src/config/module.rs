@@ -27,8 +27,8 @@ pub struct Declaration {
     /// The line of `count` or `for_each`, or else of the block.
     pub repeated_at: Place,
     pub ignore_changes: Vec<AttributePath>,
-    /// What each argument or nested block refers to.
-    pub references: BTreeMap<String, Vec<String>>,
+    /// What each argument, field of an argument or nested block refers to.
+    pub references: BTreeMap<AttributePath, Vec<String>>,
     pub source: Option<String>,
     pub version: Option<String>,
 }
@@ -108,11 +108,14 @@ impl Declaration {
             if matches!(attribute.name.as_str(), "count" | "for_each") {
                 self.repeated_at = Place { file: file.to_owned(), line: attribute.line };
             }
-            self.references.insert(attribute.name.clone(), attribute.references.clone());
+            self.references.insert(AttributePath::of_fields(&[&attribute.name]), attribute.references.clone());
+            for (field, references) in &attribute.fields {
+                self.references.insert(AttributePath::of_fields(&[&attribute.name, field]), references.clone());
+            }
         }
         for nested in &block.blocks {
             let name = nested.labels.first().filter(|_| nested.kind == "dynamic").unwrap_or(&nested.kind);
-            collect_references(nested, self.references.entry(name.clone()).or_default());
+            collect_references(nested, self.references.entry(AttributePath::of_fields(&[name])).or_default());
         }
         if let Some(ignored) = block.blocks_of("lifecycle").find_map(|block| block.attribute("ignore_changes")) {
             let parse = |path: &String| if path == "all" { Some(AttributePath::default()) } else { path.parse().ok() };

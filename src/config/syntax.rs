@@ -10,10 +10,12 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::nesting;
 use crate::addr::Quoted;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::{self, NESTING_LIMIT};
+
+/// Stands among the references where a key is worked out, as in `x[count.index + 1]`.
+pub const COMPUTED_KEY: &str = "[?]";
 
 #[derive(Clone, Default)]
 pub struct Block {
@@ -35,6 +37,8 @@ pub struct Attribute {
     /// The keys that it would give a `for_each`, if they are written out.
     pub keys: Option<Vec<String>>,
     pub references: Vec<String>,
+    /// The references of each field, if it is an object.
+    pub fields: Vec<(String, Vec<String>)>,
 }
 
 impl Block {
@@ -48,8 +52,8 @@ impl Block {
 
     /// The whole file as one block.
     pub fn parse(name: &str, source: &str, is_json: bool) -> Result<Self> {
-        // The parser recurses, and takes more stack for each level than a thread has by default.
-        const STACK: usize = 96 << 20;
+        // The parser limits nesting, but at that limit it needs more stack than a thread has by default.
+        const STACK: usize = 32 << 20;
         let source = source.replace("\r\n", "\n");
         let file = File { name, source: &source, breaks: memchr::memchr_iter(b'\n', source.as_bytes()).collect() };
         std::thread::scope(|scope| {
@@ -77,14 +81,7 @@ impl File<'_> {
             .hint("correct the file; `terraform validate` says more")
     }
 
-    fn too_deep(&self, line: usize) -> Error {
-        self.fault(line, format!("it nests deeper than the limit of {NESTING_LIMIT}"))
-    }
-
     fn native(&self) -> Result<Block> {
-        if let Some(offset) = nesting::first_too_deep(self.source) {
-            return Err(self.too_deep(self.line_at(offset)));
-        }
         // The error's own text quotes the line, which may hold a secret.
         let body = hcl_edit::parser::parse_body(self.source)
             .map_err(|error| self.fault(error.location().line(), format!("syntax error: {}", error.message())))?;
@@ -109,7 +106,7 @@ impl File<'_> {
 
     fn json(&self) -> Result<Block> {
         if text::nests_deeper_than(self.source.as_bytes(), NESTING_LIMIT) {
-            return Err(self.too_deep(1));
+            return Err(self.fault(1, format!("it nests deeper than the limit of {NESTING_LIMIT}")));
         }
         let root: &RawValue =
             serde_json::from_str(self.source).map_err(|error| self.fault(error.line(), text::json_fault(&error)))?;
@@ -196,8 +193,12 @@ fn describe(expression: &Expression) -> Attribute {
         Expression::Traversal(traversal) => fixed_steps(traversal).filter(|(_, is_all)| *is_all).map(|(path, _)| path),
         _ => item.as_str().map(str::to_owned),
     };
-    let mut references = References::default();
-    references.visit_expr(expression);
+    let references = |expression: &Expression| {
+        let mut references = References::default();
+        references.visit_expr(expression);
+        references.0
+    };
+    let fields = expression.as_object().into_iter().flatten();
     Attribute {
         literal: literal(expression),
         paths: match expression.as_array() {
@@ -205,7 +206,8 @@ fn describe(expression: &Expression) -> Attribute {
             None => path(expression).into_iter().collect(),
         },
         keys: keys(expression),
-        references: references.0,
+        references: references(expression),
+        fields: fields.filter_map(|(key, value)| Some((field_name(key)?, references(value.expr())))).collect(),
         ..Attribute::default()
     }
 }
@@ -259,6 +261,10 @@ struct References(Vec<String>);
 impl Visit for References {
     fn visit_traversal(&mut self, traversal: &Traversal) {
         self.0.extend(fixed_steps(traversal).map(|(path, _)| path));
+        let is_computed = |operator: &TraversalOperator| {
+            matches!(operator, TraversalOperator::Index(key) if !key.is_number() && !key.is_string() && !key.is_traversal())
+        };
+        self.0.extend(traversal.operators.iter().any(|it| is_computed(it)).then(|| COMPUTED_KEY.to_owned()));
         visit::visit_traversal(self, traversal);
     }
 }

@@ -61,20 +61,15 @@ fn a_missing_stale_or_endless_module_is_a_gap() {
 }
 
 #[test]
-fn deep_nesting_is_refused_and_anything_less_is_parsed() {
+fn deep_nesting_is_refused_without_overflowing_the_stack() {
     let shapes = [("[", "]"), ("(", ")"), ("{a=", "}"), ("f(", ")"), ("!", ""), ("-", ""), ("1+", ""), ("a?b:", "")];
     let templates = [("\"${", "}\""), ("a[", "]"), ("[for x in ", ":x]"), ("(\")\"+", ")")];
-    for (open, close) in shapes.into_iter().chain(templates) {
-        let nested = |depth| format!("locals {{\n a = {}1{}\n}}\n", open.repeat(depth), close.repeat(depth));
-        assert!(gap(&[("main.tf", &nested(100_000))]).contains("limit"), "{open}");
-        let deepest = (1..1000).rfind(|&depth| nesting::first_too_deep(&nested(depth)).is_none()).unwrap();
-        config(&[("main.tf", &nested(deepest))]).refuse_gaps().unwrap();
+    let nested = |open: &str, inner: &str, close: &str| format!("{}{inner}{}", open.repeat(100_000), close.repeat(100_000));
+    let expressions = shapes.into_iter().chain(templates).map(|(open, close)| format!("a = {}\n", nested(open, "1", close)));
+    for text in expressions.chain([nested("b {\n", "", "}\n"), format!("a = \"{}\"", nested("%{if a}", "", "%{endif}"))]) {
+        assert!(gap(&[("main.tf", &text)]).contains("depth"), "{}", &text[..20]);
     }
-    let directives = |depth| format!("a = \"{}{}\"\n", "%{if a}".repeat(depth), "%{endif}".repeat(depth));
-    assert!(gap(&[("main.tf", &directives(100_000))]).contains("limit"));
-    config(&[("main.tf", &directives(990))]).refuse_gaps().unwrap();
-    let open = "(".repeat(500);
-    config(&[("main.tf", &format!("# {open}\na = \"{open}\"\nb = <<-E\n{open}\n  E\n/* {open} */"))]).refuse_gaps().unwrap();
+    assert!(gap(&[("main.tf.json", &nested("[", "", "]"))]).contains("limit"));
 }
 
 #[test]

@@ -73,8 +73,8 @@ fn a_dependent_ignores_its_modules_other_instances() {
 fn a_merge_drops_the_entry_that_closes_a_cycle() {
     let state = state_of(&[("t.a", &[]), ("t.b", &["t.a"]), ("t.c", &["t.a", "t.b"])]);
     let change = mv(&state, &["t.a", "t.x[0]", "t.c", "t.x[1]"]).unwrap();
-    assert_eq!(lists(&change.result(&state).unwrap()), ["t.b: t.x", "t.x[0]: ", "t.x[1]: "]);
-    assert_eq!(change.warnings, ["t.x no longer lists t.b as a dependency, since that would be a cycle"]);
+    assert_eq!(lists(&change.result(&state).unwrap()), ["t.b: ", "t.x[0]: ", "t.x[1]: t.b"]);
+    assert_eq!(change.warnings, ["t.b no longer lists t.x as a dependency, since that would be a cycle"]);
 }
 
 #[test]
@@ -96,7 +96,11 @@ fn any_case() -> impl Strategy<Value = (State, Vec<Move>)> {
     let shuffled = addresses.prop_flat_map(|all| (Just(all.clone()).prop_shuffle(), Just(all).prop_shuffle()));
     let lists = prop::collection::vec(prop::collection::vec(r"(module\.[mn]\.)?t\.[abc]", 0..4), 12);
     (shuffled, lists, 1..12_usize).prop_map(|((sources, destinations), lists, size)| {
-        let lists: Vec<Vec<&str>> = lists.iter().map(|list| list.iter().map(String::as_str).collect()).collect();
+        // Entries point only to smaller names, since a real state has no cycle.
+        let own = |at: &String| at.parse::<Address>().unwrap().resource.declared().to_string();
+        let lists: Vec<Vec<&str>> = (sources.iter().zip(&lists))
+            .map(|(at, list)| list.iter().filter(|name| **name < own(at)).map(String::as_str).collect())
+            .collect();
         let stored = sources.iter().take(size).zip(&lists).map(|(at, list)| (at.as_str(), list.as_slice()));
         let state = state_of(&stored.collect::<Vec<_>>());
         let ends = sources.iter().take(size).zip(&destinations);

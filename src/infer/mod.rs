@@ -24,7 +24,7 @@ use crate::state::State;
 use crate::text::shell_word;
 
 const MOST_CANDIDATES: usize = 10;
-const RUN_PLAN: &str = "tfsurgeon fix --run-plan";
+pub const RUN_PLAN: &str = "tfsurgeon fix --run-plan";
 
 #[derive(Clone, Default)]
 pub struct Findings {

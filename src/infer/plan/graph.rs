@@ -1,0 +1,126 @@
+//! The `configuration` of a plan: which arguments are set, and what each refers to.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::addr::{AttributePath, Module, Name, Resource, Segment};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Configuration {
+    provider_config: BTreeMap<String, ProviderBlock>,
+    root_module: ModuleBody,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ProviderBlock {
+    alias: Option<String>,
+    module_address: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ModuleBody {
+    resources: Vec<Block>,
+    module_calls: BTreeMap<String, Block>,
+    outputs: BTreeMap<String, Value>,
+    variables: BTreeMap<String, Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Block {
+    address: String,
+    provider_config_key: String,
+    expressions: Value,
+    for_each_expression: Value,
+    module: ModuleBody,
+}
+
+/// A resource or a module call.
+#[derive(Default)]
+pub struct Node {
+    /// Inside a nested block, the index is `*`.
+    pub arguments: BTreeMap<AttributePath, Vec<String>>,
+    pub for_each: Vec<String>,
+    /// Of a module call.
+    pub outputs: BTreeMap<String, Vec<String>>,
+    /// The alias of its provider, or an empty one, if that is configured in the root module.
+    pub root_alias: Option<String>,
+}
+
+/// Keys have no instance keys in them. The root module counts as a call.
+#[derive(Default)]
+pub struct Graph {
+    pub resources: HashMap<Resource, Node>,
+    pub calls: HashMap<Module, Node>,
+}
+
+impl Configuration {
+    pub fn is_sensitive(&self, variable: &str) -> bool {
+        self.root_module.variables.get(variable).is_some_and(|it| it["sensitive"] == true)
+    }
+}
+
+impl Graph {
+    pub fn new(configuration: &Configuration) -> Self {
+        let mut graph = Self::default();
+        let mut pending = vec![(Module::default(), Node::default(), &configuration.root_module)];
+        while let Some((path, mut call, body)) = pending.pop() {
+            for block in &body.resources {
+                let Ok(resource) = block.address.parse::<Resource>() else { continue };
+                let provider = configuration.provider_config.get(&block.provider_config_key);
+                let in_root = provider.filter(|provider| provider.module_address.is_none());
+                let root_alias = in_root.map(|provider| provider.alias.clone().unwrap_or_default());
+                graph.resources.insert(resource.within(path.clone()), Node { root_alias, ..node(block) });
+            }
+            let calls = body.module_calls.iter();
+            pending.extend(calls.map(|(name, it)| (path.child(&Name::from(name.as_str())), node(it), &it.module)));
+            call.outputs = body.outputs.iter().map(|(name, it)| (name.clone(), references(&it["expression"]))).collect();
+            graph.calls.insert(path, call);
+        }
+        graph
+    }
+
+    pub fn resource(&self, resource: &Resource) -> Option<&Node> {
+        self.resources.get(resource.declared().resource())
+    }
+}
+
+fn node(block: &Block) -> Node {
+    let mut node = Node { for_each: references(&block.for_each_expression), ..Node::default() };
+    collect(&block.expressions, &mut Vec::new(), &mut node);
+    node
+}
+
+fn collect(value: &Value, path: &mut Vec<Segment>, node: &mut Node) {
+    let is_expression = value.as_object().is_none_or(|fields| {
+        fields.is_empty() || fields.contains_key("constant_value") || value["references"][0].is_string()
+    });
+    let inner: Vec<(Segment, &Value)> = match value {
+        Value::Array(blocks) => blocks.iter().map(|block| (Segment::Any, block)).collect(),
+        Value::Object(fields) if path.is_empty() || !is_expression => {
+            fields.iter().map(|(name, inner)| (Segment::Field(name.clone()), inner)).collect()
+        }
+        _ if path.is_empty() => return,
+        _ => return node.arguments.entry(AttributePath(path.clone())).or_default().extend(references(value)),
+    };
+    for (segment, inner) in inner {
+        path.push(segment);
+        collect(inner, path, node);
+        path.pop();
+    }
+}
+
+/// Terraform follows each reference with every shorter form of it, and those are left out.
+fn references(expression: &Value) -> Vec<String> {
+    let all: Vec<&str> = expression["references"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+    let is_shorter_form = |at: usize| {
+        at > 0 && all[at - 1].strip_prefix(all[at]).is_some_and(|rest| rest.starts_with(['.', '[']))
+    };
+    (0..all.len()).filter(|&at| !is_shorter_form(at)).map(|at| all[at].to_owned()).collect()
+}

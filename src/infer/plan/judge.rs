@@ -1,0 +1,170 @@
+//! Weighs one possible pair against what is matched so far, by what it refers to and what refers to it.
+
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::links::{Link, Referents};
+use super::matcher::Matching;
+use super::mentions::Tokens;
+use super::pool::{Level, Likeness};
+use crate::addr::AttributePath;
+
+/// In a larger group of referents, any object of the pool is taken to be possible.
+const LARGEST_SEARCHED_GROUP: usize = 16;
+
+#[derive(Clone, Debug)]
+pub struct Fit {
+    pub source: usize,
+    pub level: Level,
+    /// Matched objects that both sides refer to.
+    pub uses: Vec<usize>,
+    /// How many matched objects and outputs refer to both sides.
+    pub users: usize,
+    /// Arguments that will refer to other objects than they did.
+    pub redirected: Vec<AttributePath>,
+    /// It refers to something that is not matched yet.
+    pub is_pending: bool,
+    /// Nothing speaks for it but the lack of anything against.
+    pub is_baseless: bool,
+}
+
+impl Fit {
+    /// Lower is better.
+    pub fn rank(&self) -> (Level, std::cmp::Reverse<usize>) {
+        (self.level, std::cmp::Reverse(self.uses.len() + self.users))
+    }
+}
+
+/// The old objects that an old value was made from.
+#[derive(Default)]
+pub struct Origins {
+    pub sources: Vec<usize>,
+    /// They come from the dependency list, which also names objects that were used only indirectly.
+    is_indirect: bool,
+}
+
+impl Matching<'_> {
+    pub(super) fn mentioned(&self, values: &[&Value], referents: &Referents) -> Vec<usize> {
+        let mut found = Vec::new();
+        for pool in self.pools_of(referents) {
+            let tokens = self.pools[pool].tokens.get_or_init(|| Tokens::new(self.plan, &self.pools[pool]));
+            values.iter().for_each(|value| tokens.find_in(value, &mut found));
+        }
+        found.sort_unstable();
+        found.dedup();
+        found
+    }
+
+    fn pools_of(&self, referents: &Referents) -> Vec<usize> {
+        let mut pools: Vec<usize> = referents.groups.iter().filter_map(|group| self.pool_of[group[0]]).collect();
+        pools.sort_unstable();
+        pools.dedup();
+        pools
+    }
+
+    pub(super) fn origins(&self, source: usize, link: &Link) -> Rc<Origins> {
+        let pools = self.pools_of(&link.referents);
+        let key = (source, link.paths.clone(), pools);
+        if let Some(known) = self.known_origins.borrow().get(&key) {
+            return known.clone();
+        }
+        let values: Vec<&Value> = link.paths.iter().filter_map(|path| path.find(&self.plan.changes[source].before)).collect();
+        let mut origins = Origins { sources: self.mentioned(&values, &link.referents), is_indirect: false };
+        origins.sources.retain(|other| *other != source);
+        // A hash or another function of a value leaves no trace of it.
+        if origins.sources.is_empty() && !values.iter().all(|value| value.is_null()) {
+            let in_pools = |other: &usize| self.pool_of[*other].is_some_and(|pool| key.2.contains(&pool));
+            origins = Origins { sources: self.needs[source].iter().copied().filter(in_pools).collect(), is_indirect: true };
+        }
+        self.known_origins.borrow_mut().entry(key).or_insert(origins.into()).clone()
+    }
+
+    /// How well an unmatched old object could still fit one of these.
+    fn could_be(&self, source: usize, referents: &Referents) -> Option<Level> {
+        let groups = referents.groups.iter().filter(|group| self.pool_of[group[0]] == self.pool_of[source]);
+        let levels = groups.filter_map(|group| match group.len() {
+            0..=LARGEST_SEARCHED_GROUP => group.iter().filter_map(|&target| self.live_level(source, target)).min(),
+            _ => self.is_wanted[source].then_some(Level::Exact),
+        });
+        levels.min().or_else(|| (referents.contains(source) && self.source_of[source].is_none()).then_some(Level::Exact))
+    }
+
+    /// Nothing that exists now can become this.
+    fn is_new(&self, target: usize) -> bool {
+        self.source_of[target].is_none() && !self.has_live_fit(target) && self.plan.changes[target].before.is_null()
+    }
+
+    pub(super) fn judge(&self, source: usize, target: usize, likeness: Likeness) -> Option<Fit> {
+        let (old, new) = (&self.plan.changes[source], &self.plan.changes[target]);
+        let users = self.vouched.get(&target).map_or(0, |sources| sources.iter().filter(|it| **it == source).count());
+        let (uses, redirected) = (Vec::new(), Vec::new());
+        let mut fit = Fit { source, level: likeness.level, uses, users, redirected, is_pending: false, is_baseless: false };
+        for link in &self.links[target] {
+            self.weigh(&mut fit, link, likeness);
+        }
+        let class = &self.classes[self.class_of[target]?];
+        fit.redirected.retain(|path| !class.wanted.ignores(&path.0));
+        if !fit.redirected.is_empty() {
+            let is_fixed = fit.redirected.iter().any(|path| self.pools[class.pool].is_fixed(&path.0));
+            fit.level = fit.level.max(if is_fixed { Level::Doubtful } else { Level::Near });
+            likeness.is_named.then_some(())?;
+        }
+        if fit.uses.is_empty() && fit.users == 0 {
+            fit.is_baseless = likeness.is_bare && old.stored.resource.name != new.address.resource.name;
+            if likeness.is_generic && self.serve_unrelated_users(source, target) {
+                fit.level = Level::Doubtful;
+            }
+        }
+        if source != target && self.changes_provider(source, target) {
+            fit.level = Level::Doubtful;
+        }
+        Some(fit)
+    }
+
+    fn weigh(&self, fit: &mut Fit, link: &Link, likeness: Likeness) {
+        let origins = self.origins(fit.source, link);
+        let mut unexplained = 0;
+        for &origin in &origins.sources {
+            match self.target_of[origin] {
+                Some(target) if link.referents.contains(target) => fit.uses.push(target),
+                Some(_) => unexplained += 1,
+                None => match self.could_be(origin, &link.referents) {
+                    Some(Level::Doubtful) if !likeness.is_named => fit.level = Level::Doubtful,
+                    Some(_) => fit.is_pending = true,
+                    None => unexplained += 1,
+                },
+            }
+        }
+        let groups = &link.referents.groups;
+        let is_redirected = match origins.sources.len() {
+            0 => !groups.is_empty() && groups.iter().all(|group| group.len() == 1 && self.is_new(group[0])),
+            all if origins.is_indirect => unexplained == all,
+            _ => unexplained > 0,
+        };
+        if is_redirected && !link.referents.has_gaps {
+            fit.redirected.extend(link.paths.iter().cloned());
+        }
+    }
+
+    /// A password that served a deleted service is not the one that will serve an unrelated new one.
+    fn serve_unrelated_users(&self, source: usize, target: usize) -> bool {
+        let is_going = |old: &usize| {
+            self.target_of[*old].is_none() && !self.is_wanted[*old] && self.plan.changes[*old].after.is_null()
+        };
+        let (old_users, new_users) = (&self.needed_by[source], &self.used_by[target]);
+        !old_users.is_empty()
+            && !new_users.is_empty()
+            && old_users.iter().all(is_going)
+            && new_users.iter().all(|user| self.is_new(*user))
+    }
+
+    /// Another alias may mean another account.
+    pub(super) fn changes_provider(&self, source: usize, target: usize) -> bool {
+        let stored = self.state.instance(&self.plan.changes[source].stored).map(|it| self.state.provider(it));
+        let planned = self.plan.graph.resource(&self.plan.changes[target].address.resource);
+        stored.filter(|stored| stored.module.is_root()).zip(planned.and_then(|node| node.root_alias.as_deref())).is_some_and(
+            |(stored, alias)| stored.alias().unwrap_or_default() != alias,
+        )
+    }
+}

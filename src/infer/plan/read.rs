@@ -1,0 +1,221 @@
+//! From the output of `terraform show -json` to a `Plan`.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::graph::{Configuration, Graph};
+use super::{Action, Change, Plan};
+use crate::addr::{Address, AttributePath, Segment};
+use crate::error::{Error, ErrorKind, Result};
+use crate::state::leaves;
+use crate::text::{self, NESTING_LIMIT};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Document {
+    format_version: String,
+    planned_values: Option<serde::de::IgnoredAny>,
+    resource_changes: Option<Vec<ResourceChange>>,
+    resource_drift: Option<Vec<ResourceChange>>,
+    output_changes: BTreeMap<String, Difference>,
+    prior_state: Prior,
+    variables: BTreeMap<String, Value>,
+    configuration: Configuration,
+    errored: bool,
+    complete: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ResourceChange {
+    address: String,
+    previous_address: Option<String>,
+    mode: String,
+    deposed: Option<String>,
+    provider_name: String,
+    action_reason: String,
+    change: Difference,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Difference {
+    actions: Vec<String>,
+    before: Value,
+    after: Value,
+    after_unknown: Value,
+    before_sensitive: Value,
+    after_sensitive: Value,
+    replace_paths: Option<Vec<Vec<Value>>>,
+    importing: Option<serde::de::IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Prior {
+    values: PriorValues,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PriorValues {
+    root_module: PriorModule,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PriorModule {
+    resources: Vec<PriorObject>,
+    child_modules: Vec<PriorModule>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PriorObject {
+    address: String,
+    mode: String,
+    schema_version: u64,
+    values: Value,
+    sensitive_values: Value,
+}
+
+fn not_a_plan(why: &str) -> Error {
+    ErrorKind::InvalidInput
+        .because(format!("this is not a usable plan: {why}"))
+        .hint("make one with `terraform plan -out=tfplan`, and give tfplan or the output of `terraform show -json tfplan`")
+}
+
+impl Document {
+    fn parse(json: &[u8]) -> Result<Self> {
+        let json = text::decode(json)?;
+        let document: Self = serde_json::from_str(&json).map_err(|error| match () {
+            () if json.trim().is_empty() => not_a_plan("it is empty"),
+            () if json.contains("\"@level\"") => not_a_plan("it is the log that `plan -json` prints"),
+            () if text::nests_deeper_than(json.as_bytes(), NESTING_LIMIT - 1) => {
+                not_a_plan(&format!("it nests deeper than the limit of {NESTING_LIMIT}"))
+            }
+            () => not_a_plan(&text::json_fault(&error)),
+        })?;
+        match document.format_version.split('.').next() {
+            _ if document.planned_values.is_none() && document.resource_changes.is_none() => {
+                Err(not_a_plan("it has no planned changes, so it may be a state"))
+            }
+            _ if document.errored => Err(not_a_plan("planning failed, so it is not complete")),
+            Some("" | "0" | "1") => Ok(document),
+            _ => Err(not_a_plan("its format is newer than this release knows")),
+        }
+    }
+}
+
+impl Plan {
+    pub fn parse(json: &[u8]) -> Result<Self> {
+        let document = Document::parse(json)?;
+        let mut plan = Self {
+            changes: Vec::new(),
+            drift: Default::default(),
+            prior: Default::default(),
+            unknown_outputs: Vec::new(),
+            marked_values: Vec::new(),
+            is_partial: document.complete == Some(false),
+            graph: Graph::new(&document.configuration),
+            origin: None,
+        };
+        for (_, variable) in document.variables.iter().filter(|(name, _)| document.configuration.is_sensitive(name)) {
+            plan.note_marked(&variable["value"], &true.into());
+        }
+        let mut modules = vec![document.prior_state.values.root_module];
+        while let Some(module) = modules.pop() {
+            modules.extend(module.child_modules);
+            for object in module.resources {
+                plan.note_marked(&object.values, &object.sensitive_values);
+                if object.mode != "data" {
+                    plan.prior.insert(address(&object.address)?, object.schema_version);
+                }
+            }
+        }
+        for (name, output) in document.output_changes {
+            plan.note_both_marked(&output);
+            if !marked_paths(&output.after_unknown).is_empty() {
+                plan.unknown_outputs.push((name, output.before));
+            }
+        }
+        for drifted in document.resource_drift.into_iter().flatten() {
+            plan.note_both_marked(&drifted.change);
+            plan.drift.insert(address(&drifted.address)?, drifted.change.before);
+        }
+        for change in document.resource_changes.into_iter().flatten() {
+            let sensitive = plan.note_both_marked(&change.change);
+            if change.mode != "data" {
+                plan.changes.push(Change::new(change, sensitive)?);
+            }
+        }
+        plan.changes.sort_by(|a, b| (&a.address, a.is_deposed).cmp(&(&b.address, b.is_deposed)));
+        Ok(plan)
+    }
+
+    fn note_both_marked(&mut self, it: &Difference) -> Vec<AttributePath> {
+        [self.note_marked(&it.before, &it.before_sensitive), self.note_marked(&it.after, &it.after_sensitive)].concat()
+    }
+
+    fn note_marked(&mut self, value: &Value, marks: &Value) -> Vec<AttributePath> {
+        let paths = marked_paths(marks);
+        self.marked_values.extend(paths.iter().filter_map(|path| path.find(value)).flat_map(leaves).map(String::from));
+        paths
+    }
+}
+
+fn address(text: &str) -> Result<Address> {
+    text.parse().map_err(|_| not_a_plan(&format!("{} is not an address", text::printable(text))))
+}
+
+/// Where a mirror of a value, such as `after_unknown`, says `true`.
+pub fn marked_paths(mirror: &Value) -> Vec<AttributePath> {
+    fn walk(mirror: &Value, path: &mut Vec<Segment>, found: &mut Vec<AttributePath>) {
+        let mut descend = |segment, inner: &Value| {
+            path.push(segment);
+            walk(inner, path, found);
+            path.pop();
+        };
+        match mirror {
+            Value::Object(fields) => fields.iter().for_each(|(name, it)| descend(Segment::Field(name.clone()), it)),
+            Value::Array(items) => items.iter().enumerate().for_each(|(at, it)| descend(Segment::Index(at), it)),
+            Value::Bool(true) => found.push(AttributePath(path.clone())),
+            _ => {}
+        }
+    }
+    let mut found = Vec::new();
+    walk(mirror, &mut Vec::new(), &mut found);
+    found
+}
+
+impl Change {
+    fn new(raw: ResourceChange, sensitive: Vec<AttributePath>) -> Result<Self> {
+        let does = |action: &str| raw.change.actions.iter().any(|it| it == action);
+        let action = match () {
+            () if does("forget") => Action::Forget,
+            () if does("delete") && does("create") => Action::Replace,
+            () if does("delete") => Action::Delete,
+            () if does("create") => Action::Create,
+            () if does("update") => Action::Update,
+            () => Action::Keep,
+        };
+        let Difference { before, after, after_unknown, replace_paths, importing, .. } = raw.change;
+        let path = |steps: &Vec<Value>| AttributePath(steps.iter().map(Segment::of_json).collect());
+        Ok(Self {
+            stored: address(raw.previous_address.as_ref().unwrap_or(&raw.address))?,
+            address: address(&raw.address)?,
+            action,
+            is_deposed: raw.deposed.is_some_and(|key| !key.is_empty()),
+            is_import: importing.is_some(),
+            provider: raw.provider_name,
+            reason: raw.action_reason,
+            before,
+            after,
+            unknown: after_unknown,
+            sensitive,
+            replace_paths: replace_paths.iter().flatten().map(path).collect(),
+        })
+    }
+}
