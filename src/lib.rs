@@ -1,6 +1,9 @@
 #![allow(dead_code)]
 mod addr;
+mod backend;
 mod config;
+mod environment;
+mod terraform;
 mod edit;
 mod infer;
 mod error;

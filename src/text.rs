@@ -162,6 +162,12 @@ pub fn mask_urls(text: &str) -> String {
     masked
 }
 
+/// As Terraform writes one: `30s`, `1h30m`, `0`.
+pub fn parse_duration(text: &str) -> Result<std::time::Duration, String> {
+    let duration = if text == "0" { Ok(jiff::SignedDuration::ZERO) } else { text.parse() };
+    duration.ok().and_then(|it| it.try_into().ok()).ok_or_else(|| "write a duration with its unit, as in 30s or 5m".into())
+}
+
 /// "1 move", "2 moves".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -20,6 +20,10 @@ impl Content {
         self.0.concat()
     }
 
+    pub fn hash<D: sha2::Digest>(&self) -> Vec<u8> {
+        self.0.iter().fold(D::new(), D::chain_update).finalize().to_vec()
+    }
+
     pub fn equals(&self, bytes: &[u8]) -> bool {
         self.0.iter().try_fold(bytes, |rest, piece| rest.strip_prefix(&piece[..])).is_some_and(<[u8]>::is_empty)
     }

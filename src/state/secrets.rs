@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::scan::{Field, Level};
 use super::{State, leaves};
 use crate::addr::{AttributePath, Segment};
+use crate::error::Error;
 
 /// A shorter secret, such as `1`, occurs in most text by chance, and is hidden only where it stands alone.
 const SHORTEST_SOUGHT: usize = 4;
@@ -44,7 +45,11 @@ impl Secrets {
         }
     }
 
-    pub fn redact(&self, text: &str) -> String {
+    pub fn redact_error(&self, error: Error) -> Error {
+        error.kind().because(self.redact(&error.to_string())).with_hints(error.hints().to_vec())
+    }
+
+    fn redact(&self, text: &str) -> String {
         let Some(search) = &self.search else { return Self::HIDDEN.to_owned() };
         let mut redacted = String::new();
         search.replace_all_with(text, &mut redacted, |_, _, redacted| {

@@ -1,0 +1,70 @@
+//! The record of who holds a lock, as Terraform writes and reads it.
+
+use std::fmt::{self, Display};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::text::{escape_like_go, printable};
+
+/// OpenTofu's `force-unlock` encodes this again and compares the text, so fields and order must be Terraform's.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct LockInfo {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub operation: String,
+    pub info: String,
+    pub who: String,
+    pub version: String,
+    pub created: String,
+    pub path: String,
+}
+
+#[derive(Clone)]
+pub struct Holder {
+    /// Empty where the lock does not say.
+    pub info: LockInfo,
+    /// What holds it, as in "DynamoDB table tf-locks".
+    pub lock: String,
+    /// It lasts until someone releases it, where an operating system's lock ends with its process.
+    pub outlives_holder: bool,
+}
+
+pub fn who() -> String {
+    format!("{}@{}", whoami::username().unwrap_or_default(), whoami::hostname().unwrap_or_default())
+}
+
+impl LockInfo {
+    pub fn new(id: &str, operation: &str) -> Self {
+        Self {
+            id: id.to_owned(),
+            operation: format!("tfsurgeon {operation}"),
+            who: who(),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            created: Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn encode(&self, path: &str) -> String {
+        escape_like_go(&serde_json::to_string(&Self { path: path.to_owned(), ..self.clone() }).unwrap_or_default())
+    }
+
+    pub(super) fn decode(stored: &[u8]) -> Self {
+        serde_json::from_slice(stored).unwrap_or_default()
+    }
+}
+
+impl Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let LockInfo { id, operation, who, created, .. } = &self.info;
+        if id.is_empty() {
+            return write!(f, "{} is held, and does not say by whom", self.lock);
+        }
+        let age = created.parse().map(|since| Timestamp::now().duration_since(since).as_secs());
+        let age = age.map(|seconds| format!(" ({:#} ago)", jiff::SignedDuration::from_secs(seconds))).unwrap_or_default();
+        let text = format!("{} is held by {who} since {created}{age}, for {operation}; its id is {id}", self.lock);
+        f.write_str(&printable(&text))
+    }
+}

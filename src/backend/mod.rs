@@ -1,0 +1,142 @@
+//! Where states are stored: local files, S3, and anything else through `state pull` and `state push`.
+
+mod local;
+mod lock;
+mod pull_push;
+mod s3;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+pub use local::Local;
+pub use lock::{Holder, LockInfo, who};
+pub use pull_push::PullPush;
+pub use s3::S3;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::state::Content;
+
+pub const DEFAULT_WORKSPACE: &str = "default";
+
+/// The states of one root module, one for each workspace.
+pub trait Store: Send + Sync {
+    /// `default` comes first.
+    fn workspaces(&self) -> Result<Vec<String>>;
+
+    fn open(self: Arc<Self>, workspace: &str) -> Result<Box<dyn Backend>>;
+}
+
+/// One state. Only `txn` locks and writes.
+pub trait Backend: Send + Sync {
+    fn describe(&self) -> &Description;
+
+    fn read(&self) -> Result<Stored>;
+
+    /// Why there is no state here.
+    fn absence(&self) -> Error;
+
+    /// Tries once, and gives the holder if there is one. After an error, `unlock` must still be called.
+    fn try_lock(&self, info: &LockInfo, may_create: bool) -> Result<Option<Holder>>;
+
+    /// Releases what `try_lock` took, and nothing else.
+    fn unlock(&self) -> Result<()>;
+
+    /// Writes only if the store still holds `expected`.
+    fn write(&self, content: &Content, expected: &Stored) -> Result<Written, WriteError>;
+
+    fn holders(&self) -> Result<Vec<Holder>>;
+
+    /// Releases the lock with this id, whoever took it.
+    fn release(&self, id: &str) -> Result<()>;
+
+    fn read_version(&self, _version: &str) -> Result<Bytes> {
+        Err(ErrorKind::Usage.because("only a state in S3 has versions").hint("give a file: tfsurgeon restore FILE"))
+    }
+
+    /// Makes the digest agree with `current`.
+    fn repair_digest(&self, _current: &Stored) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether the store keeps older versions, where that can be found out.
+    fn is_versioned(&self) -> Option<bool> {
+        None
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Description {
+    /// The same from any directory, so that the journal can find the state again.
+    pub location: String,
+    /// What two names for one state share.
+    pub identity: String,
+    /// As in "locked by …". `None` where nothing locks.
+    pub lock: Option<String>,
+    /// The promises that are weaker here.
+    pub caveats: Vec<String>,
+    /// A kill during a write can leave half of one.
+    pub writes_in_place: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Stored {
+    /// Empty where there is no state.
+    pub bytes: Bytes,
+    /// What the backend needs to write against this very read.
+    revision: Revision,
+    pub version_id: Option<String>,
+    pub wrong_digest: Option<Error>,
+}
+
+#[derive(Clone, Default)]
+struct Revision {
+    etag: Option<String>,
+    digest: Option<String>,
+    encryption: Option<(String, Option<String>)>,
+}
+
+#[derive(Default)]
+pub struct Written {
+    pub version_id: Option<String>,
+    /// The lineage and serial, where the store chose its own.
+    pub restamped: Option<(String, u64)>,
+    pub warnings: Vec<String>,
+    /// The state was written, but this needs attention.
+    pub trouble: Option<Error>,
+}
+
+pub enum WriteError {
+    Unchanged(Error),
+    /// It may have been written.
+    Unknown(Error),
+}
+
+impl From<Error> for WriteError {
+    fn from(error: Error) -> Self {
+        Self::Unchanged(error)
+    }
+}
+
+/// Between half and all of the pause, so that rivals do not keep trying in step.
+pub fn jittered(pause: Duration) -> Duration {
+    pause.mul_f32(0.5 + f32::from(uuid::Uuid::new_v4().as_bytes()[0]) / 510.0)
+}
+
+fn changed_by_another() -> Error {
+    ErrorKind::Stale
+        .because("someone else wrote the state after it was read, so it was left as they wrote it")
+        .hint("run the command again")
+}
+
+fn no_such_workspace(name: &str, known: &[String]) -> Error {
+    ErrorKind::NotFound
+        .because(format!("there is no workspace \"{name}\""))
+        .hint(format!("the workspaces are {}", crate::text::some_of(known, 20)))
+}
+
+/// `default` first, then the others in order.
+fn with_default(names: impl Iterator<Item = String>) -> Vec<String> {
+    let names: std::collections::BTreeSet<String> = names.filter(|name| name != DEFAULT_WORKSPACE).collect();
+    [DEFAULT_WORKSPACE.to_owned()].into_iter().chain(names).collect()
+}

@@ -1,0 +1,187 @@
+//! Any other backend, and encrypted state, through the real binary's `state pull` and `state push`.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use super::{Backend, DEFAULT_WORKSPACE, Description, Holder, LockInfo, Store, Stored, WriteError, Written};
+use crate::error::{Error, ErrorKind, Result};
+use crate::state::{Content, Secrets, State};
+use crate::terraform::{Limits, Terraform};
+use crate::text::decode_lossy;
+
+pub struct PullPush {
+    pub terraform: Terraform,
+    pub kind: String,
+    pub directory: String,
+    /// The workspace that the binary uses unless it is told another.
+    pub selected: String,
+    pub is_encrypted: bool,
+    /// The same states as we can reach them ourselves, for their names and locks.
+    pub native: Option<Arc<dyn Store>>,
+    /// `None` pushes without a lock.
+    pub lock_timeout: Option<Duration>,
+    pub request_timeout: Duration,
+    /// The backend's own passwords and tokens.
+    pub credentials: Secrets,
+    pub listed: OnceLock<Result<Vec<String>>>,
+}
+
+impl PullPush {
+    /// One command makes several requests, and we cannot see its progress.
+    fn limits(&self, is_interruptible: bool) -> Limits {
+        let work = self.request_timeout.saturating_mul(10).max(Duration::from_secs(30));
+        Limits { time: work.saturating_add(self.lock_timeout.unwrap_or_default()), is_interruptible }
+    }
+
+    fn list(&self) -> Result<Vec<String>> {
+        let listing = match self.terraform.output(&["workspace", "list"], self.limits(true)) {
+            Err(error) if error.to_string().contains("workspaces not supported") => return Ok(vec![DEFAULT_WORKSPACE.into()]),
+            listing => listing.map_err(|error| self.credentials.redact_error(error))?,
+        };
+        // Warnings share the output, and have spaces or box characters in them.
+        let listing = decode_lossy(&listing);
+        let names = listing.lines().filter_map(|line| line.strip_prefix("  ").or_else(|| line.strip_prefix("* ")));
+        Ok(names.map(str::trim_end).filter(|name| !name.is_empty() && !name.contains(' ')).map(str::to_owned).collect())
+    }
+}
+
+impl Store for PullPush {
+    fn workspaces(&self) -> Result<Vec<String>> {
+        self.listed.get_or_init(|| self.list()).clone()
+    }
+
+    fn open(self: Arc<Self>, workspace: &str) -> Result<Box<dyn Backend>> {
+        // Naming a workspace that does not exist would create it.
+        if workspace != DEFAULT_WORKSPACE && !self.workspaces()?.iter().any(|known| known == workspace) {
+            return Err(super::no_such_workspace(workspace, &self.workspaces()?));
+        }
+        let native = self.native.clone().map(|store| store.open(workspace)).transpose()?;
+        let location = format!("{} backend of {}, workspace {workspace}", self.kind, self.directory);
+        let mut description = native.as_ref().map_or_else(
+            || Description { identity: location.clone(), location, ..Description::default() },
+            |native| Description { writes_in_place: false, ..native.describe().clone() },
+        );
+        let name = self.terraform.name();
+        description.lock = Some(format!("`{name} state push`, during the push only"));
+        description.caveats = vec![format!(
+            "this goes through `{name} state pull` and `state push`: no lock is held between them, so the serial \
+             guards against other writers, and a fault inside the push can leave its lock behind"
+        )];
+        description.caveats.extend(self.is_encrypted.then(|| "the state stays encrypted, but its backup in the journal is plain text".into()));
+        let mut terraform = self.terraform.clone();
+        if workspace != self.selected {
+            terraform = terraform.with("TF_WORKSPACE", workspace);
+        }
+        Ok(Box::new(Remote { store: self, terraform, native, description }))
+    }
+}
+
+struct Remote {
+    store: Arc<PullPush>,
+    terraform: Terraform,
+    native: Option<Box<dyn Backend>>,
+    description: Description,
+}
+
+impl Remote {
+    fn pull(&self, is_interruptible: bool) -> Result<Stored> {
+        let pulled = self.terraform.output(&["state", "pull"], self.store.limits(is_interruptible));
+        let pulled = pulled.map_err(|error| self.store.credentials.redact_error(error))?;
+        // Where nothing is stored, Terraform makes up a state with no lineage.
+        let is_made_up = pulled.trim_ascii().is_empty() || State::salvage_header(&pulled) == (Some(String::new()), Some(0));
+        Ok(Stored { bytes: if is_made_up { Default::default() } else { pulled.into() }, ..Stored::default() })
+    }
+
+    fn push(&self, state: &State) -> Result<()> {
+        let lock = self.store.lock_timeout.map_or("-lock=false".to_owned(), |it| format!("-lock-timeout={}ms", it.as_millis()));
+        let arguments = ["state", "push", &lock, "-"];
+        let output = self.terraform.run(&arguments, state.bytes(), self.store.limits(false))?;
+        if output.status.success() {
+            return Ok(());
+        }
+        Err(state.secrets().redact_error(self.store.credentials.redact_error(self.terraform.failure(&arguments, &output))))
+    }
+}
+
+/// The binary encodes a state its own way, so only what it holds can be compared.
+fn same_objects(a: &State, b: &State) -> bool {
+    a.instances().len() == b.instances().len()
+        && a.instances().iter().zip(b.instances()).all(|(x, y)| {
+            x.address == y.address
+                && a.attributes(x).values == b.attributes(y).values
+                && a.provider(x).source().map(|it| (it.namespace, it.kind)) == b.provider(y).source().map(|it| (it.namespace, it.kind))
+        })
+}
+
+impl Backend for Remote {
+    fn describe(&self) -> &Description {
+        &self.description
+    }
+
+    fn read(&self) -> Result<Stored> {
+        self.pull(true)
+    }
+
+    fn absence(&self) -> Error {
+        ErrorKind::NoState
+            .because(format!("there is no state yet: {}", self.description.location))
+            .hint("check the directory and the workspace")
+    }
+
+    fn try_lock(&self, _info: &LockInfo, _may_create: bool) -> Result<Option<Holder>> {
+        Ok(None)
+    }
+
+    fn unlock(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn write(&self, content: &Content, expected: &Stored) -> Result<Written, WriteError> {
+        let (ours, old_header) = (State::parse(content.to_vec())?, State::salvage_header(&expected.bytes));
+        if ours.lineage().is_empty() {
+            let why = "the state has no lineage, and without one `state push` checks nothing";
+            return Err(ErrorKind::InvalidState.because(why).hint("give it one by hand first").into());
+        }
+        // A push is not checked against a state that was emptied, so look once more.
+        if State::salvage_header(&self.pull(true)?.bytes) != old_header {
+            return Err(super::changed_by_another().into());
+        }
+        let pushed = self.push(&ours);
+        let now = self.pull(false).or_else(|_| self.pull(false));
+        let is_old = now.as_ref().is_ok_and(|now| State::salvage_header(&now.bytes) == old_header);
+        let now = now.and_then(|now| State::read(now.bytes));
+        let was_refused = |error: &Error| error.kind() == ErrorKind::Locked || error.to_string().contains("cannot import state")
+            || error.to_string().contains("cannot overwrite existing state");
+        match (pushed, now) {
+            (Err(error), _) if is_old => Err(error.into()),
+            (Err(error), _) if was_refused(&error) => Err(super::changed_by_another().and(error).into()),
+            (Ok(()), _) if is_old => {
+                Err(WriteError::Unknown(ErrorKind::Backend.because("the push succeeded, but a pull still gives the old state")))
+            }
+            (pushed, Ok(now)) if same_objects(&ours, &now) && (expected.bytes.is_empty() || now.lineage() == ours.lineage()) => {
+                Ok(Written { restamped: Some((now.lineage().to_owned(), now.serial())), trouble: pushed.err(), ..Written::default() })
+            }
+            (Ok(()), now) => {
+                let differs = || ErrorKind::Stale.because("the state was pushed, but what is stored now differs from it");
+                Ok(Written { trouble: Some(now.err().unwrap_or_else(differs)), ..Written::default() })
+            }
+            (Err(error), _) => Err(WriteError::Unknown(error)),
+        }
+    }
+
+    fn holders(&self) -> Result<Vec<Holder>> {
+        self.native.as_ref().map_or(Ok(Vec::new()), |native| native.holders())
+    }
+
+    fn release(&self, id: &str) -> Result<()> {
+        match &self.native {
+            Some(native) => native.release(id),
+            None => self.terraform.output(&["force-unlock", "-force", "--", id], self.store.limits(true)).map(drop),
+        }
+        .map_err(|error| self.store.credentials.redact_error(error))
+    }
+
+    fn is_versioned(&self) -> Option<bool> {
+        self.native.as_ref()?.is_versioned()
+    }
+}

@@ -1,0 +1,133 @@
+//! The two locks of an S3 state: the `.tflock` file and the DynamoDB item.
+
+use bytes::Bytes;
+
+use super::StateObject;
+use super::bucket::{Condition, Put};
+use super::fault::Fault;
+use super::request::{ATTEMPTS, Patience, Tries};
+use super::settings::Encryption;
+use super::table::Item;
+use crate::backend::{Holder, LockInfo};
+use crate::error::{Error, ErrorKind, Result};
+use crate::text::shell_word;
+
+pub enum Lock<'a> {
+    File(&'a StateObject),
+    Item(Item<'a>),
+}
+
+/// A lock's text as it is stored, with the ETag of a file.
+struct Stamp {
+    text: String,
+    etag: Option<String>,
+}
+
+impl Lock<'_> {
+    pub fn name(&self) -> String {
+        match self {
+            Self::File(_) => "the S3 lock file".to_owned(),
+            Self::Item(item) => format!("DynamoDB table {}", item.table),
+        }
+    }
+
+    fn stamp(&self, patience: Patience) -> Result<Option<Stamp>> {
+        Ok(match self {
+            Self::File(state) => {
+                let file = state.store.get(&state.lock_key(), None, patience).map_err(|fault| self.explain("Get", fault))?;
+                file.map(|it| Stamp { text: String::from_utf8_lossy(&it.bytes).into_owned(), etag: it.revision.etag })
+            }
+            Self::Item(item) => item.get(patience)?.map(|text| Stamp { text, etag: None }),
+        })
+    }
+
+    pub fn holder(&self, patience: Patience) -> Result<Option<Holder>> {
+        let lock = if matches!(self, Self::File(_)) { self.name() } else { format!("the lock in {}", self.name()) };
+        Ok(self.stamp(patience)?.map(|it| Holder { info: LockInfo::decode(it.text.as_bytes()), lock, outlives_holder: true }))
+    }
+
+    fn explain(&self, verb: &str, fault: Fault) -> Error {
+        match self {
+            Self::File(state) if fault.is_unsupported() => ErrorKind::Backend
+                .because(format!("this store has no conditional writes, so it cannot hold {}", state.lock_key()))
+                .hint("lock with a DynamoDB table, or make sure that nobody else runs and give --lock=false"),
+            Self::File(state) => fault.explain(&format!("s3:{verb}Object"), &state.store.url(&state.lock_key())),
+            Self::Item(item) => item.explain(&format!("{verb}Item"), fault),
+        }
+    }
+
+    fn create(&self, text: &str) -> Result<(), Fault> {
+        match self {
+            Self::File(state) => {
+                // A bucket policy may demand of the lock file what it demands of the state.
+                let mirrors = matches!(state.store.settings.encryption, Encryption::AsStored);
+                let model = mirrors.then(|| state.store.head(&state.key, Patience::Once).ok()?.encryption).flatten();
+                let (key, content) = (state.lock_key(), Bytes::from(text.to_owned()).into());
+                let put = Put { key: &key, content: &content, tags: "lock_tags", stored_encryption: model.as_ref() };
+                state.store.put(&put, Condition::Absent).map(drop)
+            }
+            Self::Item(item) => item.create(text, Patience::Once),
+        }
+    }
+
+    /// Gives the holder if it is busy. Sets `may_be_ours` as soon as a request may have taken it.
+    pub fn acquire(&self, info: &LockInfo, path: &str, may_be_ours: &mut bool) -> Result<Option<Holder>> {
+        // A store that ignores the condition would let us write over someone's lock file.
+        if matches!(self, Self::File(state) if state.store.settings.custom_endpoint().is_some())
+            && let Ok(Some(holder)) = self.holder(Patience::Once)
+        {
+            return Ok(Some(holder));
+        }
+        let mut tries = Tries::default();
+        for _ in 0..ATTEMPTS * 2 {
+            let Err(fault) = self.create(&info.encode(path)) else {
+                *may_be_ours = true;
+                return Ok(None);
+            };
+            *may_be_ours |= fault.may_have_applied();
+            if fault.is_failed_condition() {
+                // An earlier try whose reply was lost may be what we collided with.
+                let Some(holder) = self.holder(Patience::Insistent)? else { continue };
+                *may_be_ours = holder.info.id == info.id;
+                return Ok(Some(holder).filter(|_| !*may_be_ours));
+            }
+            if !tries.again(&fault, Patience::Usual) {
+                return Err(self.explain("Put", fault));
+            }
+        }
+        Ok(Some(Holder { info: LockInfo::default(), lock: self.name(), outlives_holder: true }))
+    }
+
+    /// Releases it only if it has this id. Says whether it had.
+    pub fn release(&self, id: &str) -> Result<bool> {
+        let (mut tries, mut was_seen, mut is_conditional) = (Tries::default(), false, true);
+        // Each try looks again, so that a repeated delete cannot take the next holder's lock.
+        while let Some(stamp) = self.stamp(Patience::Insistent)?.filter(|it| LockInfo::decode(it.text.as_bytes()).id == id) {
+            was_seen = true;
+            let state = match self {
+                Self::Item(item) => return item.delete(Some(&stamp.text), Patience::Insistent).map(|()| true),
+                Self::File(state) => state,
+            };
+            match state.store.delete(&state.lock_key(), stamp.etag.as_deref().filter(|_| is_conditional)) {
+                Ok(()) => break,
+                Err(fault) if fault.is_failed_condition() => break,
+                Err(fault) if fault.is_unsupported() && is_conditional => is_conditional = false,
+                Err(fault) if tries.again(&fault, Patience::Insistent) => {}
+                Err(fault) => return Err(self.explain("Delete", fault)),
+            }
+        }
+        Ok(was_seen)
+    }
+
+    /// Releases a lock whose text we wrote ourselves.
+    pub fn release_own(&self, info: &LockInfo, path: &str) -> Result<()> {
+        let released = match self {
+            Self::Item(item) => item.delete(Some(&info.encode(path)), Patience::Insistent),
+            Self::File(_) => self.release(&info.id).map(drop),
+        };
+        released.map_err(|error| {
+            let left = ErrorKind::Locked.because(format!("our lock in {} may still be held", self.name()));
+            left.hint(format!("release it: tfsurgeon unlock {}", shell_word(&info.id))).and(error)
+        })
+    }
+}

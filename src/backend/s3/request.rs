@@ -1,0 +1,146 @@
+//! Runs requests to their end from synchronous code, with a timeout on progress and our own retries.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::pin::{Pin, pin};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use aws_sdk_s3::primitives::ByteStream;
+use bytes::{Bytes, BytesMut};
+use http_body::{Body, Frame, SizeHint};
+use tokio::runtime::{Builder, Runtime};
+
+use super::fault::Fault;
+use crate::error::{ErrorKind, Result};
+use crate::interrupt;
+use crate::state::Content;
+
+pub const ATTEMPTS: u32 = 6;
+/// Each costs a whole timeout.
+const MOST_STALLS: u32 = 2;
+
+static RUNTIME: LazyLock<std::io::Result<Runtime>> =
+    LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).enable_all().build());
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Patience {
+    /// Retries what may pass, and gives up on a signal.
+    Usual,
+    /// One try that a signal does not cut short. The caller finds out what happened.
+    Once,
+    /// For finishing and cleaning up: deaf to signals, and tries again even when refused.
+    Insistent,
+}
+
+#[derive(Clone, Default)]
+pub struct Progress(Arc<AtomicBool>);
+
+impl Progress {
+    pub fn note(&self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+/// Counts the tries of one request.
+#[derive(Default)]
+pub struct Tries {
+    failures: u32,
+    stalls: u32,
+}
+
+impl Tries {
+    /// Waits, and says whether to try again.
+    pub fn again(&mut self, fault: &Fault, patience: Patience) -> bool {
+        self.failures += 1;
+        self.stalls += u32::from(matches!(fault, Fault::Stalled(_)));
+        let was_denied = fault.status() == 403 || fault.code() == "AccessDeniedException";
+        let is_worth_it = fault.is_passing() || patience == Patience::Insistent && was_denied && self.failures < 3;
+        let goes_on = is_worth_it && patience != Patience::Once && self.failures < ATTEMPTS && self.stalls <= MOST_STALLS;
+        if goes_on {
+            std::thread::sleep(crate::backend::jittered(Duration::from_millis(30 << self.failures)));
+        }
+        goes_on
+    }
+}
+
+pub struct Requests {
+    pub timeout: Duration,
+}
+
+impl Requests {
+    pub fn block_on<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let runtime = RUNTIME.as_ref().map_err(|cause| ErrorKind::Io.because(format!("cannot start threads: {cause}")))?;
+        Ok(runtime.block_on(work))
+    }
+
+    pub fn send<T, F>(&self, patience: Patience, request: impl Fn(Progress) -> F) -> Result<T, Fault>
+    where
+        F: Future<Output = Result<T, Fault>>,
+    {
+        let mut tries = Tries::default();
+        loop {
+            let progress = Progress::default();
+            match self.block_on(self.watch(request(progress.clone()), progress, patience)).map_err(Fault::Ours)? {
+                Err(fault) if tries.again(&fault, patience) => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn watch<T>(&self, request: impl Future<Output = Result<T, Fault>>, progress: Progress, patience: Patience) -> Result<T, Fault> {
+        let (mut request, mut last_progress) = (pin!(request), Instant::now());
+        loop {
+            if patience == Patience::Usual {
+                interrupt::check().map_err(Fault::Ours)?;
+            }
+            if let Ok(outcome) = tokio::time::timeout(Duration::from_millis(25), &mut request).await {
+                return outcome;
+            }
+            if progress.0.swap(false, Relaxed) {
+                last_progress = Instant::now();
+            } else if last_progress.elapsed() > self.timeout {
+                return Err(Fault::Stalled(self.timeout));
+            }
+        }
+    }
+}
+
+/// A body that reports progress as the connection takes each part of it.
+pub struct Upload {
+    pieces: VecDeque<Bytes>,
+    left: usize,
+    progress: Progress,
+}
+
+impl Upload {
+    const PART: usize = 64 << 10;
+
+    pub fn stream(content: &Content, progress: Progress) -> ByteStream {
+        ByteStream::from_body_1_x(Self { pieces: content.pieces().iter().cloned().collect(), left: content.len(), progress })
+    }
+}
+
+impl Body for Upload {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        let mut part = BytesMut::with_capacity(Self::PART.min(self.left));
+        while part.len() < Self::PART
+            && let Some(piece) = self.pieces.front_mut()
+        {
+            part.extend_from_slice(&piece.split_to(piece.len().min(Self::PART - part.len())));
+            self.pieces.pop_front_if(|piece| piece.is_empty());
+        }
+        self.left -= part.len();
+        self.progress.note();
+        Poll::Ready((!part.is_empty()).then(|| Ok(Frame::data(part.freeze()))))
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.left as u64)
+    }
+}
