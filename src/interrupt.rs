@@ -1,5 +1,6 @@
 //! Ctrl-C, SIGTERM and SIGHUP: an immediate exit while nothing is at stake, a flag while something is.
 
+use std::cell::Cell;
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -47,8 +48,20 @@ impl Drop for Deferral {
     }
 }
 
+thread_local! {
+    static IS_FINISHING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs the rest of an operation that has begun to write, which a signal must not cut short.
+pub fn finishing<T>(has_begun: bool, work: impl FnOnce() -> T) -> T {
+    let earlier = IS_FINISHING.replace(has_begun);
+    let result = work();
+    IS_FINISHING.set(earlier);
+    result
+}
+
 pub fn check() -> Result<()> {
-    if RECEIVED.load(SeqCst) {
+    if RECEIVED.load(SeqCst) && !IS_FINISHING.get() {
         return Err(ErrorKind::Interrupted.because("interrupted before the write").hint("run the command again"));
     }
     Ok(())

@@ -2,6 +2,9 @@
 mod addr;
 mod backend;
 mod config;
+mod journal;
+mod ops;
+mod txn;
 mod environment;
 mod terraform;
 mod edit;

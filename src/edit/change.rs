@@ -6,6 +6,7 @@ use super::Move;
 use crate::addr::{Address, Provider, Resource};
 use crate::error::{ErrorKind, Result};
 use crate::state::{Content, Fate, Lists, Rewrite, State};
+use crate::text::count;
 
 /// What a change does. Every list is sorted by stored address.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -54,6 +55,21 @@ impl Record {
     pub fn is_empty(&self) -> bool {
         let no_instances = self.moves.is_empty() && self.removed.is_empty() && self.added.is_empty();
         no_instances && self.providers.is_empty() && !self.replaces_all && !self.merges_repeats
+    }
+
+    /// As in "2 moves, 1 parked object".
+    pub fn summary(&self) -> String {
+        let parked = self.moves.iter().filter(|moved| moved.parked).count();
+        let counts = [
+            (self.moves.len() - parked, "move"),
+            (parked, "parked object"),
+            (self.removed.len(), "removal"),
+            (self.added.len(), "addition"),
+            (self.providers.len(), "provider change"),
+        ];
+        let counts = counts.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun));
+        let others = [(self.replaces_all, "the whole state replaced"), (self.merges_repeats, "duplicates merged")];
+        counts.chain(others.into_iter().filter(|(is_so, _)| *is_so).map(|(_, text)| text.to_owned())).collect::<Vec<_>>().join(", ")
     }
 
     /// One for each instance of the state.

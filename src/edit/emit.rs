@@ -67,7 +67,7 @@ fn module_pair(moved: &Move) -> Option<(Module, Module)> {
 impl<'a> Outcome<'a> {
     fn new(state: &'a State, moves: &'a [Move]) -> Self {
         let mut after: BTreeMap<_, _> = state.instances().iter().map(|it| (it.address.clone(), None)).collect();
-        moves.iter().for_each(|moved| drop(after.remove(&moved.from)));
+        moves.iter().for_each(|moved| _ = after.remove(&moved.from));
         after.extend(moves.iter().map(|moved| (moved.to.clone(), Some(moved))));
         Self { state, moves, after }
     }
@@ -149,7 +149,7 @@ impl<'a> Outcome<'a> {
         };
         let mut waiting: HashMap<&Address, &Move> = singles.iter().map(|moved| (&moved.from, *moved)).collect();
         let mut aside: Vec<&Move> = singles.iter().copied().filter(|moved| would_adopt(moved)).collect();
-        aside.iter().for_each(|moved| drop(waiting.remove(&moved.from)));
+        aside.iter().for_each(|moved| _ = waiting.remove(&moved.from));
         let mut direct = Vec::new();
         for first in singles {
             let mut chain = Vec::new();

@@ -95,7 +95,8 @@ impl Intent {
         Self { moves, ..Self::default() }
     }
 
-    pub fn skip_missing(&mut self) {
-        self.warnings.extend(self.missing.drain(..).map(|missing| format!("skipped: {missing}")));
+    pub fn skip_missing(&mut self) -> Vec<Error> {
+        self.warnings.extend(self.missing.iter().map(|missing| format!("skipped: {missing}")));
+        std::mem::take(&mut self.missing)
     }
 }

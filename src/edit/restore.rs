@@ -8,7 +8,8 @@ use crate::state::State;
 use crate::text::{count, some_of};
 
 impl ChangeSet {
-    pub fn restore(now: &State, old: State) -> Result<Self> {
+    /// With `must_write`, a copy that holds the same is written all the same.
+    pub fn restore(now: &State, old: State, must_write: bool) -> Result<Self> {
         if now.lineage() != old.lineage() {
             return Err(ErrorKind::Conflict
                 .because(format!(
@@ -18,7 +19,7 @@ impl ChangeSet {
                 ))
                 .hint("check the file, the directory and the workspace"));
         }
-        if now.same_content(&old) {
+        if !must_write && now.same_content(&old) {
             return Ok(Self::default());
         }
         let reason = Name::from(format!("as in serial {}", old.serial()));

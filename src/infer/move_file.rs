@@ -14,6 +14,7 @@ const SEPARATORS: [&str; 4] = ["->", "→", "=>", ","];
 #[derive(Clone)]
 pub struct MoveFile {
     name: String,
+    pub text: String,
     moves: Form,
     warnings: Vec<String>,
 }
@@ -45,7 +46,7 @@ impl MoveFile {
         if lines().next().is_none() {
             warnings.push(format!("{name} holds no moves"));
         }
-        Ok(Self { name: name.to_owned(), moves, warnings })
+        Ok(Self { name: name.to_owned(), moves, warnings, text })
     }
 
     pub fn intent(&self, state: &State) -> Result<Intent> {

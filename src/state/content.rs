@@ -24,6 +24,10 @@ impl Content {
         self.0.iter().fold(D::new(), D::chain_update).finalize().to_vec()
     }
 
+    pub fn hex<D: sha2::Digest>(&self) -> String {
+        self.hash::<D>().iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
     pub fn equals(&self, bytes: &[u8]) -> bool {
         self.0.iter().try_fold(bytes, |rest, piece| rest.strip_prefix(&piece[..])).is_some_and(<[u8]>::is_empty)
     }

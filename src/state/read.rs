@@ -50,17 +50,19 @@ impl State {
         Self::index(bytes, outline)
     }
 
-    /// A state with a new lineage and nothing in it, in the style of this one.
-    pub(crate) fn empty_sibling(&self) -> Result<Self> {
+    /// A state with nothing in it, in the style of this one. Without a lineage and serial, it is a new one.
+    pub(crate) fn blank(&self, header: Option<(&str, u64)>) -> Result<Self> {
+        let new_lineage = uuid::Uuid::new_v4().to_string();
+        let (lineage, serial) = header.unwrap_or((&new_lineage, 0));
         let version = self.field(Level::Top, &self.outline.top, Field::TerraformVersion).unwrap_or(b"\"0.12.0\"");
         let text = format!(
-            "{{\n  \"version\": 4,\n  \"terraform_version\": {},\n  \"serial\": 0,\n  \"lineage\": \"{}\",\n  \
+            "{{\n  \"version\": 4,\n  \"terraform_version\": {},\n  \"serial\": {serial},\n  \"lineage\": {},\n  \
              \"outputs\": {{}},\n  \"resources\": []\n}}\n",
             String::from_utf8_lossy(version),
-            uuid::Uuid::new_v4()
+            serde_json::Value::from(lineage)
         );
         let indented = self.bytes.starts_with(b"{\n") || self.bytes.starts_with(b"{\r");
-        Self::read(if indented { text } else { text.replace([' ', '\n'], "") + "\n" }.into())
+        Self::read(if indented { text } else { text.replace("\n  ", "").replace("\": ", "\":").replace("\n}", "}") }.into())
     }
 
     /// The lineage and serial that the start of a damaged state still shows.

@@ -14,7 +14,7 @@ use crate::interrupt;
 use crate::state::Content;
 
 pub fn digest_of(content: &Content) -> String {
-    content.hash::<Md5>().iter().map(|byte| format!("{byte:02x}")).collect()
+    content.hex::<Md5>()
 }
 
 impl StateObject {

@@ -95,8 +95,8 @@ impl Plan {
     }
 
     /// By stored address.
-    pub fn destroyed(&self) -> impl Iterator<Item = (&Address, Action)> {
+    pub fn destroyed(&self) -> impl Iterator<Item = &Address> {
         let doomed = self.changes.iter().filter(|change| matches!(change.action, Action::Delete | Action::Replace));
-        doomed.map(|change| (&change.stored, change.action))
+        doomed.map(|change| &change.stored)
     }
 }

@@ -1,0 +1,221 @@
+//! Finds what would block or mislead Terraform, and mends what has one right answer.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{Context, Frozen, Job, Request, Site, StateInfo};
+use crate::backend::Holder;
+use crate::edit::{Record, homeless_providers, mixed_keys};
+use crate::error::{ErrorKind, Result};
+use crate::journal::{Entry, Status};
+use crate::state::State;
+use crate::text::{count, shell_word, some_of};
+use crate::txn::{self, Snapshot};
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Problem,
+    Advice,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub kind: &'static str,
+    pub severity: Severity,
+    pub message: String,
+    /// What `--repair` would do, or else what the user can.
+    pub hint: String,
+    #[serde(rename = "repairable", serialize_with = "is_some")]
+    pub repair: Option<Repair>,
+}
+
+fn is_some<S: serde::Serializer>(repair: &Option<Repair>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bool(repair.is_some())
+}
+
+pub enum Repair {
+    Release(String),
+    Digest(Box<Snapshot>),
+    TornFile,
+    Settle(Box<Entry>, Status),
+    FinishTransfer(Box<Entry>, Record),
+    MergeRepeats,
+}
+
+pub struct Examination {
+    pub state: StateInfo,
+    /// In the order in which to mend them.
+    pub findings: Vec<Finding>,
+}
+
+fn problem(kind: &'static str, message: String, hint: impl Into<String>, repair: Option<Repair>) -> Finding {
+    Finding { kind, severity: Severity::Problem, message, hint: hint.into(), repair }
+}
+
+pub fn examine(context: &Context, site: &Site) -> Result<Examination> {
+    let journal = &context.run.journal;
+    let snapshot = Snapshot::read(&*site.backend)?;
+    let mut holders = site.backend.holders()?;
+    holders.dedup_by(|a, b| a.info.id == b.info.id);
+    let mut findings: Vec<Finding> = holders.iter().map(|holder| held_lock(context, holder)).collect();
+    match (&snapshot.state, txn::torn_by(journal, &*site.backend, &snapshot)) {
+        (_, Some((entry, _))) => {
+            let message = format!("the file is torn: operation {} was cut off while writing it", entry.header.id);
+            findings.push(problem("torn_file", message, "put back the state as it was before", Some(Repair::TornFile)));
+        }
+        (Err(error), None) if error.kind() != ErrorKind::InvalidState && findings.is_empty() && snapshot.stored.wrong_digest.is_none() => {
+            return Err(error.clone());
+        }
+        (Err(error), None) => findings.push(problem("unreadable_state", error.to_string(), error.hints().join("; "), None)),
+        (Ok(state), None) => {
+            findings.extend(interrupted(context, site, state));
+            findings.extend(contents(state));
+        }
+    }
+    if site.backend.is_versioned() == Some(false) {
+        let message = "the bucket keeps no older versions, so only a backup could undo a bad write".to_owned();
+        findings.push(Finding { severity: Severity::Advice, ..problem("versioning_off", message, "turn on bucket versioning", None) });
+    }
+    let state = StateInfo::new(site, snapshot.state.as_ref().ok());
+    if let Some(error) = snapshot.stored.wrong_digest.clone() {
+        let (hint, repair) = match &snapshot.state {
+            Ok(state) => {
+                let hint = format!("record the digest of the object as it is now, serial {}", state.serial());
+                (hint, Some(Repair::Digest(snapshot.into())))
+            }
+            Err(_) => ("put a backup or an older version back with `tfsurgeon restore`".to_owned(), None),
+        };
+        findings.insert(holders.len(), problem("digest_mismatch", error.to_string(), hint, repair));
+    }
+    Ok(Examination { state, findings })
+}
+
+fn held_lock(context: &Context, holder: &Holder) -> Finding {
+    let id = &holder.info.id;
+    match () {
+        () if !holder.outlives_holder => problem("lock_held", holder.to_string(), "let that process finish, or stop it", None),
+        () if id.is_empty() => problem("lock_held", holder.to_string(), "it has no id, so delete it by hand", None),
+        () if context.run.journal.abandoned(id) => {
+            let message = format!("{holder}. A run on this machine left it, and has ended");
+            problem("lock_held", message, "release it", Some(Repair::Release(id.clone())))
+        }
+        () => {
+            let hint = format!("if you are sure that its holder has ended: tfsurgeon unlock {}", shell_word(id));
+            problem("lock_held", holder.to_string(), hint, None)
+        }
+    }
+}
+
+fn interrupted(context: &Context, site: &Site, now: &State) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut is_superseded = false;
+    for entry in context.run.journal.entries_of(site.location()) {
+        let is_transfer = entry.header.states.len() > 1;
+        match entry.status() {
+            Status::Applied => is_superseded = true,
+            Status::Unchanged => {}
+            _ if entry.is_running() || is_superseded && !is_transfer => {}
+            _ => {
+                let id = entry.header.id.clone();
+                let examined = if is_transfer { transfer(context, entry) } else { write(entry, now) };
+                let (message, hint, repair) = examined.unwrap_or_else(|error| {
+                    (format!("it cannot be examined: {error}"), "check the state with `tfsurgeon list`", None)
+                });
+                if !is_superseded || matches!(repair, Some(Repair::FinishTransfer(..))) {
+                    findings.push(problem("interrupted", format!("operation {id} was interrupted: {message}"), hint, repair));
+                }
+            }
+        }
+    }
+    findings
+}
+
+type Verdict = (String, &'static str, Option<Repair>);
+
+fn settled(entry: Entry, took_effect: bool) -> Verdict {
+    let (message, status) = if took_effect { ("its change is in the state", Status::Applied) } else { ("it changed nothing", Status::Unchanged) };
+    (message.to_owned(), "record that in the journal", Some(Repair::Settle(entry.into(), status)))
+}
+
+fn write(entry: Entry, now: &State) -> Result<Verdict> {
+    let took_effect = match State::read(entry.backup(0)?) {
+        Ok(before) => entry.change()?.took_effect(&before, now),
+        // It restored a state that could not be read, and this one can be.
+        Err(_) => true,
+    };
+    Ok(settled(entry, took_effect))
+}
+
+fn sites_of(context: &Context, entry: &Entry) -> Result<Vec<Site>> {
+    entry.header.states.iter().map(|side| Site::open(context, side.locator.clone())).collect()
+}
+
+fn transfer(context: &Context, entry: Entry) -> Result<Verdict> {
+    let sites = sites_of(context, &entry)?;
+    let (source, destination) = (sites[0].snapshot(context)?.state?, sites[1].snapshot(context)?.state);
+    let destination = destination.or_else(|error| if error.kind() == ErrorKind::NoState { source.blank(None) } else { Err(error) })?;
+    let mut change = entry.change()?;
+    change.moves.retain(|moved| destination.instance(&moved.to).is_some());
+    let has_arrived = !change.moves.is_empty();
+    change.moves.retain(|moved| source.instance(&moved.from).is_some());
+    if change.moves.is_empty() {
+        return Ok(settled(entry, has_arrived));
+    }
+    let (objects, from, to) = (count(change.moves.len(), "object"), sites[0].location(), sites[1].location());
+    let message = format!("it left {objects} in both {from} and {to}: {}", some_of(change.moves.iter().map(|it| &it.from), 4));
+    Ok((message, "finish the move, by removing them from the first", Some(Repair::FinishTransfer(entry.into(), change))))
+}
+
+fn contents(state: &State) -> Vec<Finding> {
+    let objects = state.repeated_objects().into_iter().map(|(address, is_same)| (address.to_string(), is_same));
+    let resources = state.repeated_resources().into_iter().map(|(resource, is_same)| (resource.to_string(), is_same));
+    let repeats: std::collections::BTreeSet<(String, bool)> = objects.chain(resources).collect();
+    let mut findings = Vec::new();
+    if !repeats.is_empty() {
+        let message = format!("the state holds these more than once: {}", some_of(repeats.iter().map(|(name, _)| name), 8));
+        findings.push(match repeats.iter().all(|(_, is_same)| *is_same) {
+            true => problem("duplicate_address", message, "keep one of each, since the copies agree", Some(Repair::MergeRepeats)),
+            false => {
+                let hint = "the copies differ, so choose by hand: edit a copy of the state, then `tfsurgeon restore` it";
+                problem("duplicate_address", message, hint, None)
+            }
+        });
+    }
+    for owner in mixed_keys(state.instances().iter().map(|instance| &instance.address)) {
+        let message = format!("{owner} mixes kinds of key, and Terraform destroys the instances that do not fit");
+        findings.push(problem("mixed_keys", message, "see `tfsurgeon fix`, or move them with `tfsurgeon mv`", None));
+    }
+    for (provider, resources) in homeless_providers(state) {
+        let message = format!("{provider} is in a module that these are no longer in: {}", some_of(resources, 4));
+        let hint = "while they are still declared, `terraform apply -refresh-only` records their present provider";
+        findings.push(problem("provider_module_gone", message, hint, None));
+    }
+    findings
+}
+
+/// Gives how far the states were written, with the result.
+pub fn repair(context: &Context, site: &Site, repair: &Repair) -> (Status, Result<()>) {
+    let write = |sites: Result<Vec<Site>>, request| {
+        let job = sites.map(|sites| Job::new(sites, request)).and_then(|job| job.prepare_to_write(context).map(|()| job));
+        match job.map(|job| job.apply(context, None)) {
+            Ok(report) => (report.status, report.error.map_or(Ok(()), Err)),
+            Err(error) => (Status::Unchanged, Err(error)),
+        }
+    };
+    let result = match repair {
+        Repair::Release(id) => site.backend.release(id),
+        Repair::Digest(seen) => txn::repair_digest(&context.run, &*site.backend, seen),
+        Repair::TornFile => match txn::recover_torn_file(&context.run, &*site.backend) {
+            Ok(true) => return (Status::Applied, Ok(())),
+            other => other.map(drop),
+        },
+        Repair::Settle(entry, status) => entry.settle(*status),
+        Repair::MergeRepeats => return write(Site::open(context, site.locator()).map(|site| vec![site]), Request::MergeRepeats),
+        Repair::FinishTransfer(entry, record) => {
+            return write(sites_of(context, entry), Request::Frozen(Arc::new(Frozen { record: record.clone(), serial: None })));
+        }
+    };
+    (Status::Unchanged, result)
+}

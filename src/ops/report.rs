@@ -1,0 +1,86 @@
+//! What a job found and did, for the command line to show.
+
+use serde::Serialize;
+
+use super::Site;
+use crate::addr::Address;
+use crate::edit::Record;
+use crate::error::Error;
+use crate::infer::plan::Counts;
+use crate::infer::{Evidence, Unresolved};
+use crate::journal::{Landed, Status};
+use crate::state::State;
+
+#[derive(Clone, Default, Serialize)]
+pub struct StateInfo {
+    pub location: String,
+    pub lineage: Option<String>,
+    pub serial: Option<u64>,
+    pub workspace: Option<String>,
+    pub lock: Option<String>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Verification {
+    /// `None` where that plan fails.
+    pub before: Option<Counts>,
+    pub after: Counts,
+    /// Destroyed or replaced afterwards, apart from parked objects.
+    pub destroyed: Vec<Address>,
+}
+
+#[derive(Clone)]
+pub struct Report {
+    /// The state, and then the destination of a move between states.
+    pub states: Vec<StateInfo>,
+    pub record: Record,
+    pub rewritten_lists: usize,
+    pub unresolved: Vec<Unresolved>,
+    pub evidence: Vec<Evidence>,
+    pub warnings: Vec<String>,
+    /// One for each state.
+    pub verifications: Vec<Verification>,
+    /// Sources that were passed over.
+    pub missing: Vec<Error>,
+    pub status: Status,
+    pub landed: Vec<Option<Landed>>,
+    pub error: Option<Error>,
+    /// Of the ids of the objects that the change touches, to see whether they are still the same ones.
+    pub(super) identities: u64,
+}
+
+impl StateInfo {
+    pub fn new(site: &Site, state: Option<&State>) -> Self {
+        Self {
+            location: site.location().to_owned(),
+            lineage: state.map(|state| state.lineage().to_owned()),
+            serial: state.map(State::serial),
+            workspace: site.workspace.clone(),
+            lock: site.backend.describe().lock.clone(),
+        }
+    }
+}
+
+impl Report {
+    pub fn new(states: Vec<StateInfo>, error: Option<Error>) -> Self {
+        Self {
+            states,
+            record: Record::default(),
+            rewritten_lists: 0,
+            unresolved: Vec::new(),
+            evidence: Vec::new(),
+            warnings: Vec::new(),
+            verifications: Vec::new(),
+            missing: Vec::new(),
+            status: Status::Unchanged,
+            landed: Vec::new(),
+            error,
+            identities: 0,
+        }
+    }
+
+    /// There is a change, and nothing stands in its way.
+    pub fn is_pending(&self) -> bool {
+        self.error.is_none() && self.status == Status::Unchanged && !self.record.is_empty()
+    }
+}
