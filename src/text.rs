@@ -165,7 +165,10 @@ pub fn mask_urls(text: &str) -> String {
 /// As Terraform writes one: `30s`, `1h30m`, `0`.
 pub fn parse_duration(text: &str) -> Result<std::time::Duration, String> {
     let duration = if text == "0" { Ok(jiff::SignedDuration::ZERO) } else { text.parse() };
-    duration.ok().and_then(|it| it.try_into().ok()).ok_or_else(|| "write a duration with its unit, as in 30s or 5m".into())
+    duration
+        .ok()
+        .and_then(|it| it.try_into().ok())
+        .ok_or_else(|| "write a duration with its unit, as in 30s or 5m".into())
 }
 
 /// "1 move", "2 moves".

@@ -104,9 +104,9 @@ impl<'a> Cursor<'a> {
         let before = printable(&before[before.ceil_char_boundary(before.len().saturating_sub(CONTEXT))..]);
         let after = printable(&after[..after.floor_char_boundary(CONTEXT)]);
         let indent = " ".repeat(console::measure_text_width(&before));
-        ErrorKind::Address.because(format!("bad address: {why}\n    {before}{after}\n    {indent}^")).hint(
-            r#"addresses look like 'module.app["eu"].aws_instance.web[0]'; the single quotes keep the shell out"#,
-        )
+        ErrorKind::Address
+            .because(format!("bad address: {why}\n    {before}{after}\n    {indent}^"))
+            .hint(r#"addresses look like 'module.app["eu"].aws_instance.web[0]'; the single quotes keep the shell out"#)
     }
 
     pub fn name(&mut self) -> Result<Word> {
@@ -205,9 +205,11 @@ impl<'a> Cursor<'a> {
                 Some(c @ ('$' | '%')) if self.peek() == Some('{') => {
                     return Err(self.fail_at(start, &format!("write {c}{c}{{ for a literal {c}{{")));
                 }
-                Some('\\') => text.push(self.escape().ok_or_else(|| {
-                    self.fail_at(start, r#"the escapes are \n \r \t \" \\ \uXXXX and \UXXXXXXXX"#)
-                })?),
+                Some('\\') => {
+                    text.push(self.escape().ok_or_else(|| {
+                        self.fail_at(start, r#"the escapes are \n \r \t \" \\ \uXXXX and \UXXXXXXXX"#)
+                    })?)
+                }
                 Some(c) => text.push(c),
             }
         }

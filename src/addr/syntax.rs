@@ -16,7 +16,10 @@ pub fn is_keyword(name: &str) -> bool {
 pub enum StepSyntax {
     /// `**.`, or `{1}.` with the capture that it names.
     Run(Option<usize>),
-    Call { name: Word, key: KeyWord },
+    Call {
+        name: Word,
+        key: KeyWord,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -29,7 +29,9 @@ pub struct Local {
 impl Store for Local {
     fn workspaces(&self) -> Result<Vec<String>> {
         let entries = self.workspaces.iter().flat_map(fs::read_dir).flatten().flatten();
-        Ok(super::with_default(entries.filter(|it| it.path().is_dir()).filter_map(|it| it.file_name().into_string().ok())))
+        Ok(super::with_default(
+            entries.filter(|it| it.path().is_dir()).filter_map(|it| it.file_name().into_string().ok()),
+        ))
     }
 
     fn open(self: Arc<Self>, workspace: &str) -> Result<Box<dyn Backend>> {
@@ -41,7 +43,8 @@ impl Store for Local {
         let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
         let location = path.canonicalize().ok().or_else(in_real_folder).unwrap_or_else(|| path.clone());
         let location = location.to_string_lossy().into_owned();
-        let identity = path.metadata().map_or_else(|_| location.clone(), |it| format!("file {}:{}", it.dev(), it.ino()));
+        let identity =
+            path.metadata().map_or_else(|_| location.clone(), |it| format!("file {}:{}", it.dev(), it.ino()));
         let description =
             Description { location, identity, lock: Some(LOCK.to_owned()), writes_in_place: true, caveats: Vec::new() };
         Ok(Box::new(StateFile { path, description, held: Mutex::default() }))
@@ -63,11 +66,11 @@ fn whole_file() -> libc::flock {
     libc::flock { l_type: libc::F_WRLCK as _, l_whence: libc::SEEK_SET as _, l_start: 0, l_len: 0, l_pid: 0 }
 }
 
+#[cfg(not(target_os = "linux"))]
+use FcntlArg::{F_GETLK as GET_LOCK, F_SETLK as SET_LOCK};
 /// Terraform does not see `flock`. Linux's own kind is not lost when another descriptor of the file is closed.
 #[cfg(target_os = "linux")]
 use FcntlArg::{F_OFD_GETLK as GET_LOCK, F_OFD_SETLK as SET_LOCK};
-#[cfg(not(target_os = "linux"))]
-use FcntlArg::{F_GETLK as GET_LOCK, F_SETLK as SET_LOCK};
 
 impl StateFile {
     fn held(&self) -> MutexGuard<'_, Option<Held>> {
@@ -117,7 +120,8 @@ impl Backend for StateFile {
     fn read(&self) -> Result<Stored> {
         let bytes = match self.held().as_mut() {
             Some(Held { file, .. }) => {
-                let size = file.rewind().and_then(|()| file.metadata()).map_err(|it| Error::io("read", &self.path, &it))?;
+                let size =
+                    file.rewind().and_then(|()| file.metadata()).map_err(|it| Error::io("read", &self.path, &it))?;
                 text::read_limited(file, size.len(), DOCUMENT_LIMIT, &self.path)?
             }
             None if self.path.is_dir() => return Err(not_a_file(&self.path)),

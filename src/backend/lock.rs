@@ -63,7 +63,8 @@ impl Display for Holder {
             return write!(f, "{} is held, and does not say by whom", self.lock);
         }
         let age = created.parse().map(|since| Timestamp::now().duration_since(since).as_secs());
-        let age = age.map(|seconds| format!(" ({:#} ago)", jiff::SignedDuration::from_secs(seconds))).unwrap_or_default();
+        let age =
+            age.map(|seconds| format!(" ({:#} ago)", jiff::SignedDuration::from_secs(seconds))).unwrap_or_default();
         let text = format!("{} is held by {who} since {created}{age}, for {operation}; its id is {id}", self.lock);
         f.write_str(&printable(&text))
     }

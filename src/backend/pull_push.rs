@@ -35,7 +35,9 @@ impl PullPush {
 
     fn list(&self) -> Result<Vec<String>> {
         let listing = match self.terraform.output(&["workspace", "list"], self.limits(true)) {
-            Err(error) if error.to_string().contains("workspaces not supported") => return Ok(vec![DEFAULT_WORKSPACE.into()]),
+            Err(error) if error.to_string().contains("workspaces not supported") => {
+                return Ok(vec![DEFAULT_WORKSPACE.into()]);
+            }
             listing => listing.map_err(|error| self.credentials.redact_error(error))?,
         };
         // Warnings share the output, and have spaces or box characters in them.
@@ -67,7 +69,9 @@ impl Store for PullPush {
             "this goes through `{name} state pull` and `state push`: no lock is held between them, so the serial \
              guards against other writers, and a fault inside the push can leave its lock behind"
         )];
-        description.caveats.extend(self.is_encrypted.then(|| "the state stays encrypted, but its backup in the journal is plain text".into()));
+        description.caveats.extend(
+            self.is_encrypted.then(|| "the state stays encrypted, but its backup in the journal is plain text".into()),
+        );
         let mut terraform = self.terraform.clone();
         if workspace != self.selected {
             terraform = terraform.with("TF_WORKSPACE", workspace);
@@ -88,18 +92,24 @@ impl Remote {
         let pulled = self.terraform.output(&["state", "pull"], self.store.limits(is_interruptible));
         let pulled = pulled.map_err(|error| self.store.credentials.redact_error(error))?;
         // Where nothing is stored, Terraform makes up a state with no lineage.
-        let is_made_up = pulled.trim_ascii().is_empty() || State::salvage_header(&pulled) == (Some(String::new()), Some(0));
+        let is_made_up =
+            pulled.trim_ascii().is_empty() || State::salvage_header(&pulled) == (Some(String::new()), Some(0));
         Ok(Stored { bytes: if is_made_up { Default::default() } else { pulled.into() }, ..Stored::default() })
     }
 
     fn push(&self, state: &State) -> Result<()> {
-        let lock = self.store.lock_timeout.map_or("-lock=false".to_owned(), |it| format!("-lock-timeout={}ms", it.as_millis()));
+        let lock = self
+            .store
+            .lock_timeout
+            .map_or("-lock=false".to_owned(), |it| format!("-lock-timeout={}ms", it.as_millis()));
         let arguments = ["state", "push", &lock, "-"];
         let output = self.terraform.run(&arguments, state.bytes(), self.store.limits(false))?;
         if output.status.success() {
             return Ok(());
         }
-        Err(state.secrets().redact_error(self.store.credentials.redact_error(self.terraform.failure(&arguments, &output))))
+        Err(state
+            .secrets()
+            .redact_error(self.store.credentials.redact_error(self.terraform.failure(&arguments, &output))))
     }
 }
 
@@ -109,7 +119,8 @@ fn same_objects(a: &State, b: &State) -> bool {
         && a.instances().iter().zip(b.instances()).all(|(x, y)| {
             x.address == y.address
                 && a.attributes(x).values == b.attributes(y).values
-                && a.provider(x).source().map(|it| (it.namespace, it.kind)) == b.provider(y).source().map(|it| (it.namespace, it.kind))
+                && a.provider(x).source().map(|it| (it.namespace, it.kind))
+                    == b.provider(y).source().map(|it| (it.namespace, it.kind))
         })
 }
 
@@ -150,19 +161,29 @@ impl Backend for Remote {
         let now = self.pull(false).or_else(|_| self.pull(false));
         let is_old = now.as_ref().is_ok_and(|now| State::salvage_header(&now.bytes) == old_header);
         let now = now.and_then(|now| State::read(now.bytes));
-        let was_refused = |error: &Error| error.kind() == ErrorKind::Locked || error.to_string().contains("cannot import state")
-            || error.to_string().contains("cannot overwrite existing state");
+        let was_refused = |error: &Error| {
+            error.kind() == ErrorKind::Locked
+                || error.to_string().contains("cannot import state")
+                || error.to_string().contains("cannot overwrite existing state")
+        };
         match (pushed, now) {
             (Err(error), _) if is_old => Err(error.into()),
             (Err(error), _) if was_refused(&error) => Err(super::changed_by_another().and(error).into()),
-            (Ok(()), _) if is_old => {
-                Err(WriteError::Unknown(ErrorKind::Backend.because("the push succeeded, but a pull still gives the old state")))
-            }
-            (pushed, Ok(now)) if same_objects(&ours, &now) && (expected.bytes.is_empty() || now.lineage() == ours.lineage()) => {
-                Ok(Written { restamped: Some((now.lineage().to_owned(), now.serial())), trouble: pushed.err(), ..Written::default() })
+            (Ok(()), _) if is_old => Err(WriteError::Unknown(
+                ErrorKind::Backend.because("the push succeeded, but a pull still gives the old state"),
+            )),
+            (pushed, Ok(now))
+                if same_objects(&ours, &now) && (expected.bytes.is_empty() || now.lineage() == ours.lineage()) =>
+            {
+                Ok(Written {
+                    restamped: Some((now.lineage().to_owned(), now.serial())),
+                    trouble: pushed.err(),
+                    ..Written::default()
+                })
             }
             (Ok(()), now) => {
-                let differs = || ErrorKind::Stale.because("the state was pushed, but what is stored now differs from it");
+                let differs =
+                    || ErrorKind::Stale.because("the state was pushed, but what is stored now differs from it");
                 Ok(Written { trouble: Some(now.err().unwrap_or_else(differs)), ..Written::default() })
             }
             (Err(error), _) => Err(WriteError::Unknown(error)),

@@ -114,7 +114,8 @@ impl Directory {
                         continue;
                     }
                 };
-                written.backend = Some((kind.clone(), block.clone(), Place { file: file.name.clone(), line: block.line }));
+                written.backend =
+                    Some((kind.clone(), block.clone(), Place { file: file.name.clone(), line: block.line }));
             }
         }
         Ok(written)
@@ -151,7 +152,9 @@ fn agrees(written: &Value, recorded: &Value) -> bool {
         (Value::Null, _) => true,
         (Value::String(text), _) if text.is_empty() => true,
         (Value::Object(fields), _) => fields.iter().all(|(name, value)| agrees(value, &recorded[name])),
-        (Value::Array(items), Value::Array(others)) => items.iter().all(|it| others.iter().any(|other| agrees(it, other))),
+        (Value::Array(items), Value::Array(others)) => {
+            items.iter().all(|it| others.iter().any(|other| agrees(it, other)))
+        }
         _ => plain(written) == plain(recorded),
     }
 }

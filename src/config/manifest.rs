@@ -55,7 +55,8 @@ impl Manifest {
     }
 
     pub fn folder_of(&self, path: &Module, call: &Declaration, parent_folder: &str) -> Result<String> {
-        let refuse = |why: &str| Err(ErrorKind::Configuration.because(format!("{path} {why}")).at(&call.place).hint(GET));
+        let refuse =
+            |why: &str| Err(ErrorKind::Configuration.because(format!("{path} {why}")).at(&call.place).hint(GET));
         match (self.0.get(path), &call.source) {
             (Some(entry), _) if entry.is_for(call) && call.is_fetched() => Ok(in_folder(&entry.dir, "")),
             (_, Some(source)) if !call.is_fetched() => Ok(in_folder(parent_folder, source)),

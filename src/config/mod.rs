@@ -14,8 +14,8 @@ use std::sync::Arc;
 pub use backend::BackendConfig;
 use foldhash::HashMap;
 use manifest::Manifest;
-pub use syntax::COMPUTED_KEY;
 pub use module::{Declaration, ModuleConfig, Repetition};
+pub use syntax::COMPUTED_KEY;
 
 use crate::addr::{Endpoint, Module, MovedBlock, Resource};
 use crate::error::{Error, ErrorKind, Result};

@@ -171,7 +171,9 @@ impl ModuleConfig {
                 match kind {
                     "moved" => self.moved.push(moved_block(block, file)?),
                     "removed" => self.removed.push(endpoint(block, "from", file)?),
-                    "locals" => self.locals.extend(block.attributes.iter().map(|it| (it.name.clone(), it.references.clone()))),
+                    "locals" => {
+                        self.locals.extend(block.attributes.iter().map(|it| (it.name.clone(), it.references.clone())))
+                    }
                     "check" => block.blocks_of("data").try_for_each(|data| self.add(data, file, overrides))?,
                     _ => {}
                 }

@@ -261,9 +261,7 @@ struct References(Vec<String>);
 impl Visit for References {
     fn visit_traversal(&mut self, traversal: &Traversal) {
         self.0.extend(fixed_steps(traversal).map(|(path, _)| path));
-        let is_computed = |operator: &TraversalOperator| {
-            matches!(operator, TraversalOperator::Index(key) if !key.is_number() && !key.is_str() && !key.is_traversal())
-        };
+        let is_computed = |operator: &TraversalOperator| matches!(operator, TraversalOperator::Index(key) if !key.is_number() && !key.is_str() && !key.is_traversal());
         self.0.extend(traversal.operators.iter().any(|it| is_computed(it)).then(|| COMPUTED_KEY.to_owned()));
         visit::visit_traversal(self, traversal);
     }

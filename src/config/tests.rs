@@ -30,7 +30,10 @@ fn json_tofu_and_override_files_are_read_as_the_tools_read_them() {
     let config = config(&[
         ("a.tf", "resource \"t\" \"a\" {}\nresource \"t\" \"shadowed\" {}"),
         ("a.tofu", "resource \"t\" \"a\" {\n  for_each = toset([\"y\", \"x\"])\n}\nresource \"t\" \"o\" {}"),
-        ("b.tf.json", r#"{"module": {"m": {"source": "./m", "count": "${var.n}"}}, "module": [{"n": {"source": "./m"}}]}"#),
+        (
+            "b.tf.json",
+            r#"{"module": {"m": {"source": "./m", "count": "${var.n}"}}, "module": [{"n": {"source": "./m"}}]}"#,
+        ),
         ("o_override.tf", "resource \"t\" \"o\" {\r\n  count = 2\r\n}\r\n"),
         (".hidden.tf", "not HCL"),
         ("m/main.tf.json", "{\"data\": {\"t\": {\"d\": {\n\"count\": 1}}}}"),
@@ -64,9 +67,13 @@ fn a_missing_stale_or_endless_module_is_a_gap() {
 fn deep_nesting_is_refused_without_overflowing_the_stack() {
     let shapes = [("[", "]"), ("(", ")"), ("{a=", "}"), ("f(", ")"), ("!", ""), ("-", ""), ("1+", ""), ("a?b:", "")];
     let templates = [("\"${", "}\""), ("a[", "]"), ("[for x in ", ":x]"), ("(\")\"+", ")")];
-    let nested = |open: &str, inner: &str, close: &str| format!("{}{inner}{}", open.repeat(100_000), close.repeat(100_000));
-    let expressions = shapes.into_iter().chain(templates).map(|(open, close)| format!("a = {}\n", nested(open, "1", close)));
-    for text in expressions.chain([nested("b {\n", "", "}\n"), format!("a = \"{}\"", nested("%{if a}", "", "%{endif}"))]) {
+    let nested =
+        |open: &str, inner: &str, close: &str| format!("{}{inner}{}", open.repeat(100_000), close.repeat(100_000));
+    let expressions =
+        shapes.into_iter().chain(templates).map(|(open, close)| format!("a = {}\n", nested(open, "1", close)));
+    for text in
+        expressions.chain([nested("b {\n", "", "}\n"), format!("a = \"{}\"", nested("%{if a}", "", "%{endif}"))])
+    {
         assert!(gap(&[("main.tf", &text)]).contains("syntax error"), "{}", &text[..20]);
     }
     assert!(gap(&[("main.tf.json", &nested("[", "", "]"))]).contains("limit"));

@@ -69,7 +69,10 @@ impl Record {
         ];
         let counts = counts.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun));
         let others = [(self.replaces_all, "the whole state replaced"), (self.merges_repeats, "duplicates merged")];
-        counts.chain(others.into_iter().filter(|(is_so, _)| *is_so).map(|(_, text)| text.to_owned())).collect::<Vec<_>>().join(", ")
+        counts
+            .chain(others.into_iter().filter(|(is_so, _)| *is_so).map(|(_, text)| text.to_owned()))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     /// One for each instance of the state.

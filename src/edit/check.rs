@@ -189,7 +189,8 @@ fn provider_mismatches(state: &State, landings: &[Landing], record: &Record) -> 
         let is_keyed = landing.origin.own_provider(landing.instance).is_some();
         (new.copied().unwrap_or(landing.origin.provider(landing.instance)).clone(), is_keyed)
     };
-    let describe = |(provider, is_keyed): (Provider, bool)| format!("{provider}{}", if is_keyed { "[KEY]" } else { "" });
+    let describe =
+        |(provider, is_keyed): (Provider, bool)| format!("{provider}{}", if is_keyed { "[KEY]" } else { "" });
     let resources = landings.chunk_by(|a, b| a.at.resource == b.at.resource);
     let joined = resources.filter(|members| members.len() > 1 && members.iter().any(|member| !member.stays));
     let problems = joined.filter_map(|members| {
@@ -203,7 +204,11 @@ fn provider_mismatches(state: &State, landings: &[Landing], record: &Record) -> 
             describe(provider(guest)),
             describe(hosts)
         );
-        Some(ErrorKind::Conflict.because(why).hint("another provider may mean another account or region; use a new name"))
+        Some(
+            ErrorKind::Conflict
+                .because(why)
+                .hint("another provider may mean another account or region; use a new name"),
+        )
     });
     problems.collect()
 }

@@ -25,7 +25,8 @@ pub fn closing_entries(dependents: &[Dependent]) -> Vec<Vec<Name>> {
     let mut graph = DiGraph::<(), ()>::new();
     let mut named: HashMap<Name, Named> = HashMap::default();
     let nodes = dependents.iter().map(|Dependent { resource, .. }| {
-        let new = || Named { hub: graph.add_node(()), declaring: resource.module.keyless(), members: HashMap::default() };
+        let new =
+            || Named { hub: graph.add_node(()), declaring: resource.module.keyless(), members: HashMap::default() };
         let Named { hub, members, .. } = named.entry(resource.declared_name()).or_insert_with(new);
         *members.entry(&resource.module).or_insert_with(|| {
             let node = graph.add_node(());
@@ -37,11 +38,17 @@ pub fn closing_entries(dependents: &[Dependent]) -> Vec<Vec<Name>> {
     // Within one module, Terraform ignores the other instances of that module.
     let target = |dependent: &Dependent, own_module: &Module, entry: &Name| {
         let named = named.get(entry)?;
-        if named.declaring == *own_module { named.members.get(&dependent.resource.module).copied() } else { Some(named.hub) }
+        if named.declaring == *own_module {
+            named.members.get(&dependent.resource.module).copied()
+        } else {
+            Some(named.hub)
+        }
     };
     for (dependent, &node) in dependents.iter().zip(&nodes) {
         let own_module = dependent.resource.module.keyless();
-        graph.extend_with_edges(dependent.list.iter().filter_map(|entry| Some((node, target(dependent, &own_module, entry)?))));
+        graph.extend_with_edges(
+            dependent.list.iter().filter_map(|entry| Some((node, target(dependent, &own_module, entry)?))),
+        );
     }
 
     let mut component = vec![0; graph.node_count()];

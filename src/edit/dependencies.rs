@@ -175,7 +175,8 @@ pub fn rewrite(state: &State, fates: &[Fate], undone: &[ReplacedList]) -> Rewrit
     }
 
     let list_of = |lists: &[Lists], position: usize| -> Vec<Name> {
-        let stored = || state.dependencies(&state.objects()[position]).iter().map(|name| name.as_ref().into()).collect();
+        let stored =
+            || state.dependencies(&state.objects()[position]).iter().map(|name| name.as_ref().into()).collect();
         lists[position].dependencies.clone().unwrap_or_else(stored)
     };
     let dependents = kept().map(|(from, to, position)| cycles::Dependent {

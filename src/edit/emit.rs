@@ -76,7 +76,8 @@ impl<'a> Outcome<'a> {
     fn fold(&self) -> (Vec<(Endpoint, Endpoint)>, Vec<&'a Move>) {
         let (mut folded, mut singles) = (Vec::new(), Vec::new());
         for group in self.moves.chunk_by(|a, b| module_pair(a) == module_pair(b)) {
-            if let Some((from, to)) = module_pair(&group[0]).filter(|(from, to)| self.is_whole_module(from, to, group)) {
+            if let Some((from, to)) = module_pair(&group[0]).filter(|(from, to)| self.is_whole_module(from, to, group))
+            {
                 folded.push((Endpoint::Module(from), Endpoint::Module(to)));
                 continue;
             }
@@ -99,10 +100,18 @@ impl<'a> Outcome<'a> {
             false => module.contains(at.module()),
         };
         let before = |module: &Module| {
-            self.state.starting_at(&module.lower_bound()).take_while(|at| inside(module, at)).take(group.len() + 1).count()
+            self.state
+                .starting_at(&module.lower_bound())
+                .take_while(|at| inside(module, at))
+                .take(group.len() + 1)
+                .count()
         };
         let after = |module: &Module| {
-            self.after.starting_at(&module.lower_bound()).take_while(|at| inside(module, at)).take(group.len() + 1).count()
+            self.after
+                .starting_at(&module.lower_bound())
+                .take_while(|at| inside(module, at))
+                .take(group.len() + 1)
+                .count()
         };
         [before(from), after(to), after(from), before(to)] == [group.len(), group.len(), 0, 0]
     }

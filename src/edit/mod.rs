@@ -100,3 +100,13 @@ impl Intent {
         std::mem::take(&mut self.missing)
     }
 }
+
+impl State {
+    /// The next revision, with these instances moved all at once and the dependencies on them rewritten.
+    pub fn with_moves(&self, moves: impl IntoIterator<Item = (Address, Address)>) -> Result<State, Error> {
+        let reason = Name::default();
+        Intent::of_moves(moves.into_iter().map(|(from, to)| Move::new(from, to, &reason)).collect())
+            .check(self)?
+            .result(self)
+    }
+}

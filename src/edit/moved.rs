@@ -63,7 +63,9 @@ impl<'a> MovedBlocks<'a> {
                 let to = if is_whole { block.to.with_last_key(instance.last_key().clone()) } else { block.to.clone() };
                 let next = match to {
                     Endpoint::Resource(to) => to.rebased(0, outer),
-                    Endpoint::Module(to) => address.rebased(end.unwrap_or(0), Module::joined(outer, to.steps()).steps()),
+                    Endpoint::Module(to) => {
+                        address.rebased(end.unwrap_or(0), Module::joined(outer, to.steps()).steps())
+                    }
                 };
                 return Ok(Some((next, block)));
             }

@@ -142,9 +142,9 @@ impl Intent {
                 intent.note_missing(state, &pair.from, pair.place.as_deref());
             }
             let lifted: Vec<_> = moves.iter().filter_map(|moved| Some((moved, layout.remove(&moved.from)?))).collect();
-            let mut refusal = moves.iter().find_map(|moved| {
-                layout.claimed(&moved.to, moved.claim).next().map(|holder| occupied(moved, holder))
-            });
+            let mut refusal = moves
+                .iter()
+                .find_map(|moved| layout.claimed(&moved.to, moved.claim).next().map(|holder| occupied(moved, holder)));
             for (moved, (stored, with_module)) in lifted {
                 if layout.insert(moved.to.clone(), (stored, with_module && moved.with_module)).is_some() {
                     refusal.get_or_insert_with(|| occupied(moved, &moved.to));

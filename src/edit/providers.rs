@@ -42,9 +42,8 @@ fn new_homes(state: &State, record: &Record) -> HashMap<Module, Module> {
         let from = instance.address.module().keyless();
         for home in (1..=from.depth()).map(|depth| from.prefix(depth)).filter(|prefix| homes.contains(prefix)) {
             let inner = from.below(home.depth());
-            let new_home = moved.and_then(|moved| {
-                Some(Module::joined(moved.to.module().keyless().steps().strip_suffix(inner)?, &[]))
-            });
+            let new_home = moved
+                .and_then(|moved| Some(Module::joined(moved.to.module().keyless().steps().strip_suffix(inner)?, &[])));
             let verdict = verdicts.entry(home).or_insert_with(|| new_home.clone());
             verdict.take_if(|earlier| Some(&*earlier) != new_home.as_ref());
         }

@@ -63,10 +63,17 @@ fn a_split_resource_is_named_at_each_new_address() {
 #[test]
 fn a_dependent_ignores_its_modules_other_instances() {
     let list: &[&str] = &["module.m.t.a"];
-    let state =
-        state_of(&[("module.m[0].t.a", &[]), ("module.m[0].t.b", list), ("module.m[1].t.a", &[]), ("module.m[1].t.b", list)]);
+    let state = state_of(&[
+        ("module.m[0].t.a", &[]),
+        ("module.m[0].t.b", list),
+        ("module.m[1].t.a", &[]),
+        ("module.m[1].t.b", list),
+    ]);
     let result = mv(&state, &["module.m[1]", "module.n"]).unwrap().result(&state).unwrap();
-    assert_eq!([&lists(&result)[1], &lists(&result)[3]], ["module.m[0].t.b: module.m.t.a", "module.n.t.b: module.n.t.a"]);
+    assert_eq!(
+        [&lists(&result)[1], &lists(&result)[3]],
+        ["module.m[0].t.b: module.m.t.a", "module.n.t.b: module.n.t.a"]
+    );
 }
 
 #[test]

@@ -33,9 +33,8 @@ fn changed_since(why: String) -> Error {
 impl Record {
     /// Whether `now` shows this change to `before`, for a write whose outcome was never learnt.
     pub fn took_effect(&self, before: &State, now: &State) -> bool {
-        let has_moved = |moved: &Move| {
-            now.instance(&moved.to).is_some() && id_at(now, &moved.to) == id_at(before, &moved.from)
-        };
+        let has_moved =
+            |moved: &Move| now.instance(&moved.to).is_some() && id_at(now, &moved.to) == id_at(before, &moved.from);
         let has_provider = |resource: &Resource, provider: &Provider| {
             now.instances_of(resource).first().is_none_or(|instance| now.provider(instance) == provider)
         };
@@ -101,7 +100,8 @@ impl Intent {
             for &resource in went.get(&change.resource).map_or(&[&change.resource][..], Vec::as_slice) {
                 match now.instances_of(resource).first().map(|instance| now.provider(instance)) {
                     Some(other) if *other != change.to && *other != change.from && record.moves.is_empty() => {
-                        self.problems.push(changed_since(format!("the provider of {resource} has since become {other}")));
+                        self.problems
+                            .push(changed_since(format!("the provider of {resource} has since become {other}")));
                     }
                     Some(other) if *other != change.to => {}
                     _ => self.providers.push((resource.clone(), change.from.clone())),

@@ -61,7 +61,8 @@ pub fn from_errors(state: &State, config: &Config, diagnostics: &[Diagnostic]) -
         let mut reasons: Vec<String> = followed.iter().map(|block| format!("moved block at {}", block.place)).collect();
         match recounts.get(at.resource.declared().resource()) {
             Some(recount) if recount.from == at.key && recount.is_ambiguous => {
-                let reason = format!("{}, but without modules.json that file could be in several modules", recount.reason);
+                let reason =
+                    format!("{}, but without modules.json that file could be in several modules", recount.reason);
                 findings.unresolved.push(Unresolved::new(stored, reason, vec![at.resource.at(recount.to.clone())]));
                 continue;
             }

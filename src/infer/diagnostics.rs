@@ -73,7 +73,8 @@ fn unwrapped(prefix: &str, first: &str, later: &[&str]) -> String {
     let margin = |c: char| c.is_whitespace() || "│╷╵|>".contains(c);
     let prefix = prefix.trim_end_matches(margin);
     let mut text: String = first.chars().take(LONGEST_ERROR).collect();
-    for line in later.iter().take_while(|line| !["Error:", "Warning:", SUMMARY].iter().any(|word| line.contains(word))) {
+    for line in later.iter().take_while(|line| !["Error:", "Warning:", SUMMARY].iter().any(|word| line.contains(word)))
+    {
         if text.len() > LONGEST_ERROR {
             break;
         }

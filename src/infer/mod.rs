@@ -24,6 +24,8 @@ use crate::state::State;
 use crate::text::shell_word;
 
 const MOST_CANDIDATES: usize = 10;
+/// Stands in a candidate for a key that only a plan knows.
+pub const UNKNOWN_KEY: &str = "KEY";
 pub const RUN_PLAN: &str = "tfsurgeon fix --run-plan";
 
 #[derive(Clone, Default)]
@@ -73,7 +75,8 @@ impl Findings {
         let leaves = |address: &Address| self.moves.binary_search_by(|moved| moved.from.cmp(address)).is_ok();
         let mut arriving: HashMap<&Address, Vec<usize>> = HashMap::default();
         self.moves.iter().enumerate().for_each(|(at, moved)| arriving.entry(&moved.to).or_default().push(at));
-        let is_crowded = |to: &Address, rivals: &[usize]| rivals.len() > 1 || state.instance(to).is_some() && !leaves(to);
+        let is_crowded =
+            |to: &Address, rivals: &[usize]| rivals.len() > 1 || state.instance(to).is_some() && !leaves(to);
         let mut crowded: Vec<&Address> =
             arriving.iter().filter(|(to, rivals)| is_crowded(to, rivals)).map(|(to, _)| *to).collect();
         let mut is_blocked = vec![false; self.moves.len()];

@@ -30,7 +30,8 @@ impl MoveFile {
     pub fn parse(name: &str, text: &str) -> Result<Self> {
         let text = without_colour(text).replace("\r\n", "\n").replace('\r', "\n");
         let lines = || text.lines().map(str::trim).enumerate().filter(|(_, line)| !is_blank_or_comment(line));
-        let opens_block = |line: &str| line.strip_prefix("moved").is_some_and(|rest| rest.trim_start().starts_with('{'));
+        let opens_block =
+            |line: &str| line.strip_prefix("moved").is_some_and(|rest| rest.trim_start().starts_with('{'));
         let is_json = text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'));
         let mut warnings = Vec::new();
         let moves = if is_json || lines().any(|(_, line)| opens_block(line)) {

@@ -50,19 +50,22 @@ impl IdTemplate {
 
 impl Retype {
     pub fn new(state: &State, pair: &Pair, template: &IdTemplate) -> Result<Self> {
-        let Intent { moves, mut problems, mut missing, .. } = Intent::pairs(state, std::slice::from_ref(pair), &"".into());
+        let Intent { moves, mut problems, mut missing, .. } =
+            Intent::pairs(state, std::slice::from_ref(pair), &"".into());
         problems.append(&mut missing);
         let secrets = state.secrets();
         let (mut imports, mut destinations, mut ids) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for (from, to) in moves.into_iter().map(|moved| (moved.from, moved.to)) {
-            let refuse = |why: &str, hint: &str| ErrorKind::Conflict.because(format!("{from} → {to}: {why}")).hint(hint);
+            let refuse =
+                |why: &str, hint: &str| ErrorKind::Conflict.because(format!("{from} → {to}: {why}")).hint(hint);
             let parts = template.0.iter().map(|(text, path)| {
                 let value = path.as_ref().map(|path| state.public_text(&from, path, &secrets)).transpose()?;
                 Ok(format!("{text}{}", value.unwrap_or_default()))
             });
             match parts.collect::<Result<String>>() {
                 _ if from.resource.mode == Mode::Data || to.resource.mode == Mode::Data => {
-                    problems.push(refuse("a data source cannot be imported or removed", "edit the configuration alone"));
+                    problems
+                        .push(refuse("a data source cannot be imported or removed", "edit the configuration alone"));
                 }
                 _ if from.resource.kind == to.resource.kind => {
                     problems.push(refuse("the type is the same", "use `tfsurgeon mv`"));
@@ -104,6 +107,8 @@ fn refuse_leftovers(state: &State, removed: &BTreeSet<Declared>, imports: &[Impo
         leftovers if leftovers.is_empty() => Ok(()),
         leftovers => Err(ErrorKind::Conflict
             .because(format!("a removed block covers every instance, so Terraform would also forget {leftovers}"))
-            .hint("name them all, as in 'module.m[*].TYPE.NAME', or `tfsurgeon mv` these to a name of their own first")),
+            .hint(
+                "name them all, as in 'module.m[*].TYPE.NAME', or `tfsurgeon mv` these to a name of their own first",
+            )),
     }
 }

@@ -113,10 +113,13 @@ pub fn read(name: &str, script: &str, warnings: &mut Vec<String>) -> Result<Vec<
             return Err(refuse("this is not a `terraform state mv` command, and it might change what the others do"));
         }
         let (flags, operands) = split_flags(arguments);
-        let flag = |name: &str| flags.iter().filter(|flag| flag.split('=').next() == Some(name)).cloned().collect::<Vec<_>>();
+        let flag =
+            |name: &str| flags.iter().filter(|flag| flag.split('=').next() == Some(name)).cloned().collect::<Vec<_>>();
         let (from, to) = match operands[..] {
             ["init" | "plan" | "validate" | "version", ..] | ["state", "list" | "pull" | "show", ..] => continue,
-            _ if command.needs_shell => return Err(refuse("this line needs a shell: it has a variable, a pipe or the like")),
+            _ if command.needs_shell => {
+                return Err(refuse("this line needs a shell: it has a variable, a pipe or the like"));
+            }
             ["state", "mv", from, to] | ["mv", from, to] => (from, to),
             ["state", "mv", ..] => return Err(refuse("`state mv` takes one source and one destination")),
             _ => return Err(refuse("only `state mv` commands can be read")),

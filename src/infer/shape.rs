@@ -61,7 +61,8 @@ fn follow_blocks<'a>(state: &'a State, config: &Config, warnings: &mut BTreeSet<
         for &block in &followed {
             let home = homes[&std::ptr::from_ref(block)];
             if is_still_declared(config, home, block) {
-                let reason = format!("the moved block at {} moves {}, which is still declared", block.place, block.from);
+                let reason =
+                    format!("the moved block at {} moves {}, which is still declared", block.place, block.from);
                 verdict = Verdict::Doubt(Unresolved::new(stored, reason, vec![at.clone()]).into());
             } else if crosses_package(config, home, block) {
                 warnings.insert(format!("on Terraform 1.1 or 1.2, {}", block_to_delete(config, home, block)));
@@ -160,9 +161,10 @@ fn doubt(
         (Repetition::Single, _) if keys.len() > 1 => {
             (format!("the block at {place} has no count or for_each, but the state has several instances"), None)
         }
-        (Repetition::Single, _) => {
-            (format!("the block at {place} has no count or for_each, and this may not be the instance that stays"), None)
-        }
+        (Repetition::Single, _) => (
+            format!("the block at {place} has no count or for_each, and this may not be the instance that stays"),
+            None,
+        ),
         (Repetition::Count(_), _) => {
             (format!("for_each became count at {place}, and the order is not known"), rekey("--to-count --keys KEY,…"))
         }
@@ -209,7 +211,9 @@ fn conclude(items: &[Item], config: &Config) -> Findings {
     }
     if !going.is_empty() {
         let objects = count(going.len(), "object");
-        findings.warnings.push(format!("Terraform will destroy {objects} that nothing declares: {}", some_of(going, 5)));
+        findings
+            .warnings
+            .push(format!("Terraform will destroy {objects} that nothing declares: {}", some_of(going, 5)));
     }
     findings
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 
-use super::MOST_CANDIDATES;
+use super::{MOST_CANDIDATES, UNKNOWN_KEY};
 use crate::addr::{Address, Key, Mode, Module, Name, Resource};
 use crate::config::{Config, Repetition};
 
@@ -24,7 +24,7 @@ fn keys_for(repetition: &Repetition, key: &Key) -> Vec<Key> {
         Repetition::Count(Some(0)) => Vec::new(),
         Repetition::Count(_) => vec![Key::ZERO],
         Repetition::ForEach(Some(keys)) => keys.iter().take(MOST_CANDIDATES).cloned().collect(),
-        Repetition::ForEach(None) => vec![Key::text("KEY")],
+        Repetition::ForEach(None) => vec![Key::text(UNKNOWN_KEY)],
         Repetition::Single => vec![Key::None],
     }
 }
@@ -76,11 +76,13 @@ impl<'a> Vacancies<'a> {
     /// Those in the same module or of the same name, or else any of the type.
     pub fn candidates(&self, stray: &Address) -> Vec<Address> {
         let Resource { module, kind, name, .. } = &stray.resource;
-        let near = [self.by_module.get(&(kind.clone(), module.clone())), self.by_name.get(&(kind.clone(), name.clone()))];
+        let near =
+            [self.by_module.get(&(kind.clone(), module.clone())), self.by_name.get(&(kind.clone(), name.clone()))];
         let lists = if near.iter().any(Option::is_some) { near } else { [self.by_type.get(kind), None] };
         let vacancies = lists.into_iter().flatten().flatten();
-        let addresses = vacancies
-            .flat_map(|(resource, repetition)| keys_for(repetition, &stray.key).into_iter().map(|key| resource.at(key)));
+        let addresses = vacancies.flat_map(|(resource, repetition)| {
+            keys_for(repetition, &stray.key).into_iter().map(|key| resource.at(key))
+        });
         addresses.take(MOST_CANDIDATES).collect()
     }
 }

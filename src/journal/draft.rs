@@ -40,9 +40,11 @@ impl Journal {
     /// Made before the lock is taken, so that a lock which a killed run leaves can be recognised.
     pub fn draft(&self, run: &str) -> Result<Draft> {
         let elsewhere = "name a writable folder for the journal and backups with TFSURGEON_HOME";
-        let journal = self.folder.as_ref().ok_or_else(|| ErrorKind::Io.because("there is no home directory").hint(elsewhere))?;
+        let journal =
+            self.folder.as_ref().ok_or_else(|| ErrorKind::Io.because("there is no home directory").hint(elsewhere))?;
         // Order must survive a clock that is set back.
-        let after_latest = self.folders().first().and_then(|latest| latest.parts().map(|(time, ..)| time.saturating_add(1)));
+        let after_latest =
+            self.folders().first().and_then(|latest| latest.parts().map(|(time, ..)| time.saturating_add(1)));
         let time = jiff::Timestamp::now().as_millisecond().max(after_latest.unwrap_or(0));
         let lock_id = uuid::Uuid::new_v4().to_string();
         let path = journal.join(format!("{time:013}-{run}-{lock_id}"));
@@ -76,7 +78,11 @@ impl Draft {
     pub fn publish(&self, header: &Header) -> Result<()> {
         write_json(&self.folder.0.join(HEADER), header)?;
         let above = self.folder.0.parent().map(|journal| File::open(journal)?.sync_all());
-        self.handle.sync_all().and(above.transpose()).map(drop).map_err(|cause| Error::io("sync", &self.folder.0, &cause))
+        self.handle
+            .sync_all()
+            .and(above.transpose())
+            .map(drop)
+            .map_err(|cause| Error::io("sync", &self.folder.0, &cause))
     }
 
     pub fn conclude(self, status: Status, states: Vec<Option<Landed>>) -> Result<()> {

@@ -44,7 +44,8 @@ impl Journal {
     /// Newest first.
     fn folders(&self) -> Vec<Folder> {
         let entries = self.folder.iter().flat_map(fs::read_dir).flatten().flatten();
-        let mut folders: Vec<Folder> = entries.map(|entry| Folder(entry.path())).filter(|it| it.parts().is_some()).collect();
+        let mut folders: Vec<Folder> =
+            entries.map(|entry| Folder(entry.path())).filter(|it| it.parts().is_some()).collect();
         folders.sort_by(|a, b| b.0.cmp(&a.0));
         folders
     }
@@ -55,7 +56,10 @@ impl Journal {
     }
 
     pub fn run(&self, id: &str) -> impl Iterator<Item = Result<Entry>> {
-        self.folders().into_iter().filter(move |it| it.parts().is_some_and(|(_, run, _)| run == id)).filter_map(Folder::entry)
+        self.folders()
+            .into_iter()
+            .filter(move |it| it.parts().is_some_and(|(_, run, _)| run == id))
+            .filter_map(Folder::entry)
     }
 
     pub fn entries_of(&self, location: &str) -> impl Iterator<Item = Entry> {
@@ -64,7 +68,9 @@ impl Journal {
 
     /// Whether a run on this machine took the lock with this id, and has ended.
     pub fn abandoned(&self, lock_id: &str) -> bool {
-        self.folders().iter().any(|folder| folder.parts().is_some_and(|(.., lock)| lock == lock_id) && !folder.is_running())
+        self.folders()
+            .iter()
+            .any(|folder| folder.parts().is_some_and(|(.., lock)| lock == lock_id) && !folder.is_running())
     }
 }
 
@@ -105,12 +111,17 @@ impl Folder {
             format_version: u32,
         }
         let path = self.0.join(name);
-        let unreadable = |why: String, hint: &str| ErrorKind::Io.because(format!("{} {why}", path.display())).hint(hint);
-        let damaged = |error| unreadable(format!("is damaged: {}", text::json_fault(&error)), "`tfsurgeon restore` takes its backup");
+        let unreadable =
+            |why: String, hint: &str| ErrorKind::Io.because(format!("{} {why}", path.display())).hint(hint);
+        let damaged = |error| {
+            unreadable(format!("is damaged: {}", text::json_fault(&error)), "`tfsurgeon restore` takes its backup")
+        };
         let bytes = text::read_file(&path, DOCUMENT_LIMIT)?;
         match serde_json::from_slice::<Versioned>(&bytes).map_err(damaged)?.format_version {
             FORMAT_VERSION => serde_json::from_slice(&bytes).map_err(damaged),
-            other => Err(unreadable(format!("has format {other}, which this release does not know"), "upgrade tfsurgeon")),
+            other => {
+                Err(unreadable(format!("has format {other}, which this release does not know"), "upgrade tfsurgeon"))
+            }
         }
     }
 

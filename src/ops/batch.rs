@@ -9,7 +9,13 @@ const AT_ONCE: usize = 8;
 /// Each of these runs Terraform and its providers.
 const PLANS_AT_ONCE: usize = 2;
 
-fn each<T: Send>(context: &Context, step: &str, width: usize, items: Vec<T>, work: impl Fn(T) -> Report + Sync) -> Vec<Report> {
+fn each<T: Send>(
+    context: &Context,
+    step: &str,
+    width: usize,
+    items: Vec<T>,
+    work: impl Fn(T) -> Report + Sync,
+) -> Vec<Report> {
     context.progress.begin(step, Some(items.len()).filter(|count| *count > 1));
     let (width, queue) = (width.min(items.len()), Mutex::new(items.into_iter().enumerate()));
     let worker = || {
@@ -20,7 +26,11 @@ fn each<T: Send>(context: &Context, step: &str, width: usize, items: Vec<T>, wor
     let mut reports = std::thread::scope(|scope| {
         let others: Vec<_> = (1..width).map(|_| scope.spawn(worker)).collect();
         let own = worker();
-        others.into_iter().flat_map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).chain(own).collect::<Vec<_>>()
+        others
+            .into_iter()
+            .flat_map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .chain(own)
+            .collect::<Vec<_>>()
     });
     context.progress.end();
     reports.sort_by_key(|(at, _)| *at);

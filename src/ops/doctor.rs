@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Context, Frozen, Job, Request, Site, StateInfo};
 use crate::backend::Holder;
 use crate::edit::{Record, homeless_providers, mixed_keys};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Entry, Status};
 use crate::state::State;
 use crate::text::{count, shell_word, some_of};
@@ -54,6 +54,15 @@ fn problem(kind: &'static str, message: String, hint: impl Into<String>, repair:
     Finding { kind, severity: Severity::Problem, message, hint: hint.into(), repair }
 }
 
+impl Examination {
+    /// For one of many states. A listed workspace need not have a state.
+    pub fn of_failure(site: &Site, error: &Error, is_listed: bool) -> Self {
+        let finding = problem("unreadable_state", error.to_string(), error.hints().join("; "), None);
+        let is_unused = is_listed && error.kind() == ErrorKind::NoState;
+        Self { state: StateInfo::new(site, None), findings: Vec::from_iter((!is_unused).then_some(finding)) }
+    }
+}
+
 pub fn examine(context: &Context, site: &Site) -> Result<Examination> {
     let journal = &context.run.journal;
     let snapshot = Snapshot::read(&*site.backend)?;
@@ -65,10 +74,16 @@ pub fn examine(context: &Context, site: &Site) -> Result<Examination> {
             let message = format!("the file is torn: operation {} was cut off while writing it", entry.header.id);
             findings.push(problem("torn_file", message, "put back the state as it was before", Some(Repair::TornFile)));
         }
-        (Err(error), None) if error.kind() != ErrorKind::InvalidState && findings.is_empty() && snapshot.stored.wrong_digest.is_none() => {
+        (Err(error), None)
+            if error.kind() != ErrorKind::InvalidState
+                && findings.is_empty()
+                && snapshot.stored.wrong_digest.is_none() =>
+        {
             return Err(error.clone());
         }
-        (Err(error), None) => findings.push(problem("unreadable_state", error.to_string(), error.hints().join("; "), None)),
+        (Err(error), None) => {
+            findings.push(problem("unreadable_state", error.to_string(), error.hints().join("; "), None))
+        }
         (Ok(state), None) => {
             findings.extend(interrupted(context, site, state));
             findings.extend(contents(state));
@@ -76,7 +91,10 @@ pub fn examine(context: &Context, site: &Site) -> Result<Examination> {
     }
     if site.backend.is_versioned() == Some(false) {
         let message = "the bucket keeps no older versions, so only a backup could undo a bad write".to_owned();
-        findings.push(Finding { severity: Severity::Advice, ..problem("versioning_off", message, "turn on bucket versioning", None) });
+        findings.push(Finding {
+            severity: Severity::Advice,
+            ..problem("versioning_off", message, "turn on bucket versioning", None)
+        });
     }
     let state = StateInfo::new(site, snapshot.state.as_ref().ok());
     if let Some(error) = snapshot.stored.wrong_digest.clone() {
@@ -95,7 +113,9 @@ pub fn examine(context: &Context, site: &Site) -> Result<Examination> {
 fn held_lock(context: &Context, holder: &Holder) -> Finding {
     let id = &holder.info.id;
     match () {
-        () if !holder.outlives_holder => problem("lock_held", holder.to_string(), "let that process finish, or stop it", None),
+        () if !holder.outlives_holder => {
+            problem("lock_held", holder.to_string(), "let that process finish, or stop it", None)
+        }
         () if id.is_empty() => problem("lock_held", holder.to_string(), "it has no id, so delete it by hand", None),
         () if context.run.journal.abandoned(id) => {
             let message = format!("{holder}. A run on this machine left it, and has ended");
@@ -124,7 +144,12 @@ fn interrupted(context: &Context, site: &Site, now: &State) -> Vec<Finding> {
                     (format!("it cannot be examined: {error}"), "check the state with `tfsurgeon list`", None)
                 });
                 if !is_superseded || matches!(repair, Some(Repair::FinishTransfer(..))) {
-                    findings.push(problem("interrupted", format!("operation {id} was interrupted: {message}"), hint, repair));
+                    findings.push(problem(
+                        "interrupted",
+                        format!("operation {id} was interrupted: {message}"),
+                        hint,
+                        repair,
+                    ));
                 }
             }
         }
@@ -135,7 +160,11 @@ fn interrupted(context: &Context, site: &Site, now: &State) -> Vec<Finding> {
 type Verdict = (String, &'static str, Option<Repair>);
 
 fn settled(entry: Entry, took_effect: bool) -> Verdict {
-    let (message, status) = if took_effect { ("its change is in the state", Status::Applied) } else { ("it changed nothing", Status::Unchanged) };
+    let (message, status) = if took_effect {
+        ("its change is in the state", Status::Applied)
+    } else {
+        ("it changed nothing", Status::Unchanged)
+    };
     (message.to_owned(), "record that in the journal", Some(Repair::Settle(entry.into(), status)))
 }
 
@@ -155,7 +184,8 @@ fn sites_of(context: &Context, entry: &Entry) -> Result<Vec<Site>> {
 fn transfer(context: &Context, entry: Entry) -> Result<Verdict> {
     let sites = sites_of(context, &entry)?;
     let (source, destination) = (sites[0].snapshot(context)?.state?, sites[1].snapshot(context)?.state);
-    let destination = destination.or_else(|error| if error.kind() == ErrorKind::NoState { source.blank(None) } else { Err(error) })?;
+    let destination = destination
+        .or_else(|error| if error.kind() == ErrorKind::NoState { source.blank(None) } else { Err(error) })?;
     let mut change = entry.change()?;
     change.moves.retain(|moved| destination.instance(&moved.to).is_some());
     let has_arrived = !change.moves.is_empty();
@@ -164,8 +194,13 @@ fn transfer(context: &Context, entry: Entry) -> Result<Verdict> {
         return Ok(settled(entry, has_arrived));
     }
     let (objects, from, to) = (count(change.moves.len(), "object"), sites[0].location(), sites[1].location());
-    let message = format!("it left {objects} in both {from} and {to}: {}", some_of(change.moves.iter().map(|it| &it.from), 4));
-    Ok((message, "finish the move, by removing them from the first", Some(Repair::FinishTransfer(entry.into(), change))))
+    let message =
+        format!("it left {objects} in both {from} and {to}: {}", some_of(change.moves.iter().map(|it| &it.from), 4));
+    Ok((
+        message,
+        "finish the move, by removing them from the first",
+        Some(Repair::FinishTransfer(entry.into(), change)),
+    ))
 }
 
 fn contents(state: &State) -> Vec<Finding> {
@@ -174,11 +209,18 @@ fn contents(state: &State) -> Vec<Finding> {
     let repeats: std::collections::BTreeSet<(String, bool)> = objects.chain(resources).collect();
     let mut findings = Vec::new();
     if !repeats.is_empty() {
-        let message = format!("the state holds these more than once: {}", some_of(repeats.iter().map(|(name, _)| name), 8));
+        let message =
+            format!("the state holds these more than once: {}", some_of(repeats.iter().map(|(name, _)| name), 8));
         findings.push(match repeats.iter().all(|(_, is_same)| *is_same) {
-            true => problem("duplicate_address", message, "keep one of each, since the copies agree", Some(Repair::MergeRepeats)),
+            true => problem(
+                "duplicate_address",
+                message,
+                "keep one of each, since the copies agree",
+                Some(Repair::MergeRepeats),
+            ),
             false => {
-                let hint = "the copies differ, so choose by hand: edit a copy of the state, then `tfsurgeon restore` it";
+                let hint =
+                    "the copies differ, so choose by hand: edit a copy of the state, then `tfsurgeon restore` it";
                 problem("duplicate_address", message, hint, None)
             }
         });
@@ -198,7 +240,8 @@ fn contents(state: &State) -> Vec<Finding> {
 /// Gives how far the states were written, with the result.
 pub fn repair(context: &Context, site: &Site, repair: &Repair) -> (Status, Result<()>) {
     let write = |sites: Result<Vec<Site>>, request| {
-        let job = sites.map(|sites| Job::new(sites, request)).and_then(|job| job.prepare_to_write(context).map(|()| job));
+        let job =
+            sites.map(|sites| Job::new(sites, request)).and_then(|job| job.prepare_to_write(context).map(|()| job));
         match job.map(|job| job.apply(context, None)) {
             Ok(report) => (report.status, report.error.map_or(Ok(()), Err)),
             Err(error) => (Status::Unchanged, Err(error)),
@@ -212,9 +255,14 @@ pub fn repair(context: &Context, site: &Site, repair: &Repair) -> (Status, Resul
             other => other.map(drop),
         },
         Repair::Settle(entry, status) => entry.settle(*status),
-        Repair::MergeRepeats => return write(Site::open(context, site.locator()).map(|site| vec![site]), Request::MergeRepeats),
+        Repair::MergeRepeats => {
+            return write(Site::open(context, site.locator()).map(|site| vec![site]), Request::MergeRepeats);
+        }
         Repair::FinishTransfer(entry, record) => {
-            return write(sites_of(context, entry), Request::Frozen(Arc::new(Frozen { record: record.clone(), serial: None })));
+            return write(
+                sites_of(context, entry),
+                Request::Frozen(Arc::new(Frozen { record: record.clone(), serial: None })),
+            );
         }
     };
     (Status::Unchanged, result)

@@ -49,7 +49,13 @@ impl Job {
     pub fn prepare_to_write(&self, context: &Context) -> Result<()> {
         self.check_sites()?;
         self.sites.iter().try_for_each(|site| {
-            if context.run.extra_backup.as_ref().and_then(|it| it.canonicalize().ok()).is_some_and(|it| it == *site.location()) {
+            if context
+                .run
+                .extra_backup
+                .as_ref()
+                .and_then(|it| it.canonicalize().ok())
+                .is_some_and(|it| it == *site.location())
+            {
                 return Err(ErrorKind::Usage.because("-backup names the state itself").hint("give another path"));
             }
             site.check_lock_is_named(context)?;
@@ -85,7 +91,9 @@ impl Job {
             for (at, (site, (state, change))) in self.sites.iter().zip(&proposal.states).enumerate() {
                 // A destination that is only a path or a URL has no configuration of its own.
                 if at > 0 && site.locator().state.is_some() {
-                    report.warnings.push("only the source was verified; name the destination with --to-dir to verify both".into());
+                    report
+                        .warnings
+                        .push("only the source was verified; name the destination with --to-dir to verify both".into());
                     continue;
                 }
                 report.verifications.push(site.verify(context, state, &change.result(state)?, &change.record.moves)?);
@@ -114,7 +122,8 @@ impl Job {
             return Err(ErrorKind::Usage.because(why).hint("leave out --emit"));
         }
         let site = &self.sites[0];
-        let is_tofu = site.locator().state.is_none() && site.root.module().is_ok_and(|it| it.programs(context) == ["tofu"]);
+        let is_tofu =
+            site.locator().state.is_none() && site.root.module().is_ok_and(|it| it.programs(context) == ["tofu"]);
         emit::emit(format, site.snapshot(context)?.sound()?, record, if is_tofu { "tofu" } else { "terraform" })
     }
 
@@ -126,40 +135,52 @@ impl Job {
         let has_preview = previewed.is_some();
         let mut report = previewed.unwrap_or_else(|| self.blank_report(context));
         let may_create = |at: usize| at > 0 || matches!(self.request, Request::Restore(_));
-        let participants = self.sites.iter().enumerate().map(|(at, site)| Participant { backend: &*site.backend, may_create: may_create(at) });
+        let participants = self
+            .sites
+            .iter()
+            .enumerate()
+            .map(|(at, site)| Participant { backend: &*site.backend, may_create: may_create(at) });
         let outcome = txn::commit(&context.run, &participants.collect::<Vec<_>>(), |locked| {
             let snapshots = locked.snapshots;
             let before = report.states.clone();
             note_states(&mut report, snapshots);
             let proposal = Proposal::new(context, self, frozen.as_ref().unwrap_or(&self.request), snapshots);
-            let has_moved_on = has_preview && before.iter().zip(&report.states).any(|(a, b)| (&a.lineage, a.serial) != (&b.lineage, b.serial));
+            let has_moved_on = has_preview
+                && before.iter().zip(&report.states).any(|(a, b)| (&a.lineage, a.serial) != (&b.lineage, b.serial));
             let proposal = proposal.map_err(|error| if has_moved_on { stale().and(error) } else { error })?;
             if !has_preview {
                 self.describe(&proposal, &mut report);
             } else if *proposal.record() != report.record
-                || has_moved_on && (context.verify || before[0].lineage != report.states[0].lineage || identities(&proposal) != report.identities)
+                || has_moved_on
+                    && (context.verify
+                        || before[0].lineage != report.states[0].lineage
+                        || identities(&proposal) != report.identities)
             {
                 return Err(stale());
             }
             if proposal.record().is_empty() { Ok(()) } else { self.write(locked, &proposal) }
         });
+        if has_preview {
+            report.previewed_warnings = report.warnings.len();
+        }
         report.warnings.extend(outcome.warnings);
         Report { status: outcome.status, landed: outcome.landed, error: outcome.error, ..report }
     }
 
     fn write(&self, locked: Locked, proposal: &Proposal) -> Result<()> {
-        let states = self.sites.iter().zip(&proposal.states).zip(locked.snapshots).map(|((site, (state, change)), snapshot)| {
-            let content = (!change.record.is_empty()).then(|| change.apply(state)).transpose()?;
-            let side = Side {
-                location: site.location().to_owned(),
-                lineage: state.lineage().to_owned(),
-                serial_before: state.serial(),
-                serial_after: if content.is_some() { change.next_serial(state)? } else { state.serial() },
-                version_id_before: snapshot.stored.version_id.clone(),
-                locator: site.locator(),
-            };
-            Ok((side, content))
-        });
+        let states =
+            self.sites.iter().zip(&proposal.states).zip(locked.snapshots).map(|((site, (state, change)), snapshot)| {
+                let content = (!change.record.is_empty()).then(|| change.apply(state)).transpose()?;
+                let side = Side {
+                    location: site.location().to_owned(),
+                    lineage: state.lineage().to_owned(),
+                    serial_before: state.serial(),
+                    serial_after: if content.is_some() { change.next_serial(state)? } else { state.serial() },
+                    version_id_before: snapshot.stored.version_id.clone(),
+                    locator: site.locator(),
+                };
+                Ok((side, content))
+            });
         let writes = Writes {
             states: states.collect::<Result<_>>()?,
             change: proposal.record(),

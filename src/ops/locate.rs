@@ -44,11 +44,14 @@ impl RootModule {
     fn read(locator: &Locator) -> Result<Self> {
         if !locator.directory.is_dir() {
             let why = format!("{} is not a directory", locator.directory.display());
-            return Err(ErrorKind::NotFound.because(why).hint("-C takes a root module's directory; name a state with --state"));
+            return Err(ErrorKind::NotFound
+                .because(why)
+                .hint("-C takes a root module's directory; name a state with --state"));
         }
         let unit = terragrunt::unit(&locator.directory)?;
         let path = unit.as_ref().map_or(&locator.directory, |unit| &unit.working_directory).clone();
-        let directory = Directory { data: path.join(locator.data_directory.as_deref().unwrap_or(".terraform".as_ref())), path };
+        let directory =
+            Directory { data: path.join(locator.data_directory.as_deref().unwrap_or(".terraform".as_ref())), path };
         Ok(Self {
             backend: directory.backend(locator.trust_init),
             directory,
@@ -96,12 +99,15 @@ impl RootModule {
         let backend = self.backend.clone()?;
         let (kind, here) = (backend.kind.as_deref().unwrap_or("local"), &self.directory.path);
         let path = |name: &str, usual: &str| {
-            here.join(backend.arguments.get(name).and_then(Value::as_str).filter(|path| !path.is_empty()).unwrap_or(usual))
+            here.join(
+                backend.arguments.get(name).and_then(Value::as_str).filter(|path| !path.is_empty()).unwrap_or(usual),
+            )
         };
         let native: Option<Arc<dyn Store>> = match kind {
             _ if self.needs_terragrunt => None,
             "local" => {
-                let (default, workspaces) = (path("path", "terraform.tfstate"), path("workspace_dir", "terraform.tfstate.d"));
+                let (default, workspaces) =
+                    (path("path", "terraform.tfstate"), path("workspace_dir", "terraform.tfstate.d"));
                 Some(Arc::new(Local { default, workspaces: Some(workspaces) }))
             }
             "s3" => {
@@ -114,7 +120,9 @@ impl RootModule {
         if let Some(native) = native.as_ref().filter(|_| !is_encrypted) {
             return Ok(native.clone());
         }
-        let is_secret = |name: &str| ["key", "secret", "token", "password", "conn_str", "credentials"].iter().any(|it| name.ends_with(it));
+        let is_secret = |name: &str| {
+            ["key", "secret", "token", "password", "conn_str", "credentials"].iter().any(|it| name.ends_with(it))
+        };
         let credentials = backend.arguments.iter().filter(|(name, _)| is_secret(name) && *name != "key");
         Ok(Arc::new(PullPush {
             terraform: self.terraform(context)?,
@@ -135,16 +143,20 @@ fn with_flags(mut arguments: Map<String, Value>, locator: &Locator) -> Map<Strin
     let texts = [("region", &locator.region), ("profile", &locator.profile), ("dynamodb_table", &locator.lock_table)];
     let texts = texts.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value.clone()?.into())));
     let flags = [("use_lockfile", locator.use_lockfile), ("use_path_style", locator.use_path_style)];
-    arguments.extend(texts.chain(flags.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| (name.to_owned(), true.into()))));
+    arguments.extend(
+        texts.chain(flags.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| (name.to_owned(), true.into()))),
+    );
     arguments
 }
 
 fn named_store(context: &Context, locator: &Locator, state: &str) -> Result<Arc<dyn Store>> {
-    let refuse = |hint: &str| Err(ErrorKind::Usage.because(format!("{} does not name a state", mask_urls(state))).hint(hint));
+    let refuse =
+        |hint: &str| Err(ErrorKind::Usage.because(format!("{} does not name a state", mask_urls(state))).hint(hint));
     match state.split_once("://").map(|(scheme, rest)| (scheme, rest.split_once('/'))) {
         None => Ok(Arc::new(Local { default: PathBuf::from(state), workspaces: None })),
         Some(("s3", Some((bucket, key)))) if !bucket.is_empty() && !key.is_empty() && !bucket.contains('@') => {
-            let arguments = with_flags(Map::from_iter([("bucket".into(), bucket.into()), ("key".into(), key.into())]), locator);
+            let arguments =
+                with_flags(Map::from_iter([("bucket".into(), bucket.into()), ("key".into(), key.into())]), locator);
             Ok(Arc::new(S3::new(arguments, &context.environment, None, context.request_timeout)?))
         }
         Some(("s3", _)) => refuse("write s3://BUCKET/KEY"),
@@ -156,7 +168,8 @@ impl Root {
     pub fn open(context: &Context, locator: Locator) -> Result<Arc<Self>> {
         let (store, module) = match &locator.state {
             Some(state) => (named_store(context, &locator, state)?, OnceLock::new()),
-            None => RootModule::read(&locator).and_then(|module| Ok((module.store(context, &locator)?, Ok(module).into())))?,
+            None => RootModule::read(&locator)
+                .and_then(|module| Ok((module.store(context, &locator)?, Ok(module).into())))?,
         };
         Ok(Arc::new(Self { locator, store, module, config: OnceLock::new() }))
     }
@@ -208,19 +221,23 @@ impl Site {
 
     /// A URL says nothing of how others lock, so a write needs the user to say.
     pub fn check_lock_is_named(&self, context: &Context) -> Result<()> {
-        if self.root.locator.state.is_none() || self.backend.describe().lock.is_some() || context.run.lock_timeout.is_none() {
+        if self.root.locator.state.is_none()
+            || self.backend.describe().lock.is_some()
+            || context.run.lock_timeout.is_none()
+        {
             return Ok(());
         }
-        Err(ErrorKind::Usage
-            .because(format!("no lock is named for {}", self.location()))
-            .hint("give --lock-table TABLE or --use-lockfile, as the backend block does; or --lock=false if it has neither"))
+        Err(ErrorKind::Usage.because(format!("no lock is named for {}", self.location())).hint(
+            "give --lock-table TABLE or --use-lockfile, as the backend block does; or --lock=false if it has neither",
+        ))
     }
 
     /// Without a lock, for looking only.
     pub fn snapshot(&self, context: &Context) -> Result<Snapshot> {
         let mut snapshot = Snapshot::read(&*self.backend)?;
         if let Some((entry, _)) = crate::txn::torn_by(&context.run.journal, &*self.backend, &snapshot) {
-            let why = format!("{} is torn: operation {} was cut off while writing it", self.location(), entry.header.id);
+            let why =
+                format!("{} is torn: operation {} was cut off while writing it", self.location(), entry.header.id);
             snapshot.state = Err(ErrorKind::InvalidState.because(why).hint("put it back: tfsurgeon doctor --repair"));
         }
         Ok(snapshot)

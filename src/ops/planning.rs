@@ -29,7 +29,9 @@ impl Site {
         let backend = module.backend.clone()?;
         if let Some(kind @ ("cloud" | "remote" | "state_store")) = backend.kind.as_deref() {
             let why = format!("a plan against a scratch copy does not work with the {kind} backend");
-            return Err(ErrorKind::Usage.because(why).hint("make a plan yourself, and give it to `tfsurgeon fix --plan FILE`"));
+            return Err(ErrorKind::Usage
+                .because(why)
+                .hint("make a plan yourself, and give it to `tfsurgeon fix --plan FILE`"));
         }
         let selected = module.selected_workspace(context).unwrap_or_else(|_| DEFAULT_WORKSPACE.to_owned());
         let scratch = Scratch {
@@ -37,7 +39,9 @@ impl Site {
             data: &module.directory.data,
             backend_hash: backend.kind.as_ref().map(|_| &backend.hash),
             workspace: self.workspace.as_deref().unwrap_or(&selected),
-            encryption: module.is_encrypted(context).then(|| context.environment.get("TF_ENCRYPTION").unwrap_or_default()),
+            encryption: module
+                .is_encrypted(context)
+                .then(|| context.environment.get("TF_ENCRYPTION").unwrap_or_default()),
             arguments: &context.plan_arguments,
         };
         match scratch.plan(state.bytes())? {
@@ -60,11 +64,15 @@ impl Site {
 
     /// JSON is read as it is, and a binary plan through the real binary.
     pub fn read_plan(&self, context: &Context, bytes: &[u8], path: Option<&Path>) -> Result<Plan> {
-        let is_encrypted = || bytes.len() > 2 && memchr::memmem::find(&bytes[bytes.len().saturating_sub(64)..], b"\"encryption_version\"").is_some();
+        let is_encrypted = || {
+            bytes.len() > 2
+                && memchr::memmem::find(&bytes[bytes.len().saturating_sub(64)..], b"\"encryption_version\"").is_some()
+        };
         if !bytes.starts_with(b"PK\x03\x04") && !is_encrypted() {
             return Plan::parse(bytes);
         }
-        let path = path.ok_or_else(|| ErrorKind::InvalidInput.because("a binary plan cannot be piped").hint("give its path"))?;
+        let path =
+            path.ok_or_else(|| ErrorKind::InvalidInput.because("a binary plan cannot be piped").hint("give its path"))?;
         let mut plan = Plan::parse(&self.root.module()?.terraform(context)?.show_plan(path)?)?;
         plan.origin = origin(bytes);
         Ok(plan)
@@ -76,7 +84,13 @@ impl Site {
     }
 
     /// `moves` lead from `before` to `after`.
-    pub(super) fn verify(&self, context: &Context, before: &State, after: &State, moves: &[Move]) -> Result<Verification> {
+    pub(super) fn verify(
+        &self,
+        context: &Context,
+        before: &State,
+        after: &State,
+        moves: &[Move],
+    ) -> Result<Verification> {
         let planned = self.plan(context, after).map_err(|error| error.at("cannot verify the result"))?;
         // The plan before may fail for the very reason that the moves are needed.
         let before = self.plan(context, before).ok().map(|plan| plan.counts());
@@ -95,7 +109,8 @@ fn origin(zip: &[u8]) -> Option<(String, u64)> {
 
 impl Verification {
     fn new(before: Option<crate::infer::plan::Counts>, plan: &Plan, moves: &[Move]) -> Self {
-        let parked: std::collections::BTreeSet<&Address> = moves.iter().filter(|it| it.parked).map(|it| &it.to).collect();
+        let parked: std::collections::BTreeSet<&Address> =
+            moves.iter().filter(|it| it.parked).map(|it| &it.to).collect();
         let destroyed = plan.destroyed().filter(|address| !parked.contains(address));
         Self { before, after: plan.counts(), destroyed: destroyed.cloned().collect() }
     }
@@ -106,7 +121,10 @@ impl Verification {
             count(self.destroyed.len(), "object"),
             some_of(&self.destroyed, 8)
         );
-        let error = ErrorKind::WouldDestroy.because(why).hint("`tfsurgeon explain` says why").hint("if that is meant, add --allow-destroy");
+        let error = ErrorKind::WouldDestroy
+            .because(why)
+            .hint("`tfsurgeon explain` says why")
+            .hint("if that is meant, add --allow-destroy");
         (!self.destroyed.is_empty()).then_some(error)
     }
 }
@@ -132,7 +150,8 @@ pub fn fix(context: &Context, site: &Site, stored: &State) -> Result<Wish> {
         first_counts = first_counts.or(plan.as_ref().filter(|_| round == 0).map(|plan| plan.counts()));
         let stored_address = |at: &Address| moves.get(at).map_or(at, |moved| &moved.from).clone();
         all.evidence.retain(|evidence| evidence.accepted);
-        all.evidence.extend(found.evidence.into_iter().map(|it| infer::Evidence { from: stored_address(&it.from), ..it }));
+        all.evidence
+            .extend(found.evidence.into_iter().map(|it| infer::Evidence { from: stored_address(&it.from), ..it }));
         all.warnings.extend(found.warnings);
         all.unresolved = found.unresolved;
         if found.moves.is_empty() {

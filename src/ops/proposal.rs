@@ -50,15 +50,24 @@ impl<'a> Proposal<'a> {
                 undo::Inverse::Settled(proposal) => return Ok(proposal),
             },
             _ if let Some(id) = done_before(context, job, state) => {
-                return Ok(Self::nothing(state, format!("operation {id} already made this change; to reverse it, use undo")));
+                return Ok(Self::nothing(
+                    state,
+                    format!("operation {id} already made this change; to reverse it, use undo"),
+                ));
             }
             request => request.wish(context, site, state)?,
         };
         let Wish { mut intent, findings, verification } = wish;
-        let may_skip = context.skip_missing || job.is_one_of_many && !matches!(request, Request::Undo(_) | Request::Frozen(_));
+        let may_skip =
+            context.skip_missing || job.is_one_of_many && !matches!(request, Request::Undo(_) | Request::Frozen(_));
         let missing = if may_skip { intent.skip_missing() } else { Vec::new() };
         let Some(second) = snapshots.get(1) else {
-            return Ok(Self { findings, verification, missing, ..Self::single(Cow::Borrowed(state), intent.check(state)?) });
+            return Ok(Self {
+                findings,
+                verification,
+                missing,
+                ..Self::single(Cow::Borrowed(state), intent.check(state)?)
+            });
         };
         let destination = match second.sound() {
             Err(error) if error.kind() == ErrorKind::NoState => Cow::Owned(state.blank(None)?),
@@ -66,7 +75,10 @@ impl<'a> Proposal<'a> {
         };
         // Two local files are told apart by their inodes, so one may be a copy of the other.
         let are_files = job.sites.iter().all(|site| site.backend.describe().writes_in_place);
-        if !are_files && !state.lineage().is_empty() && (state.lineage(), state.serial()) == (destination.lineage(), destination.serial()) {
+        if !are_files
+            && !state.lineage().is_empty()
+            && (state.lineage(), state.serial()) == (destination.lineage(), destination.serial())
+        {
             return Err(job.same_state());
         }
         let Transfer { moves, source, destination: arrival } = Transfer::new(intent, state, &destination)?;
@@ -82,10 +94,12 @@ fn done_before(context: &Context, job: &Job, state: &State) -> Option<String> {
     let landed = latest.landed(0);
     let is_same = latest.header.request == Some(request) && latest.header.states.len() == job.sites.len();
     let has_landed = latest.status() == Status::Applied || job.sites.len() == 1 && landed.serial == state.serial();
-    (is_same && has_landed && landed.lineage == state.lineage() && still_shows(&latest, state)).then_some(latest.header.id)
+    (is_same && has_landed && landed.lineage == state.lineage() && still_shows(&latest, state))
+        .then_some(latest.header.id)
 }
 
 fn still_shows(entry: &crate::journal::Entry, now: &State) -> bool {
     let before = entry.backup(0).and_then(State::read);
-    entry.header.states.len() > 1 || entry.change().is_ok_and(|change| before.is_ok_and(|it| change.took_effect(&it, now)))
+    entry.header.states.len() > 1
+        || entry.change().is_ok_and(|change| before.is_ok_and(|it| change.took_effect(&it, now)))
 }

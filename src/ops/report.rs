@@ -20,7 +20,7 @@ pub struct StateInfo {
     pub lock: Option<String>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, PartialEq, Serialize)]
 pub struct Verification {
     /// `None` where that plan fails.
     pub before: Option<Counts>,
@@ -38,6 +38,8 @@ pub struct Report {
     pub unresolved: Vec<Unresolved>,
     pub evidence: Vec<Evidence>,
     pub warnings: Vec<String>,
+    /// The warnings after this many came up while writing, when the preview had been shown.
+    pub previewed_warnings: usize,
     /// One for each state.
     pub verifications: Vec<Verification>,
     /// Sources that were passed over.
@@ -46,7 +48,7 @@ pub struct Report {
     pub landed: Vec<Option<Landed>>,
     pub error: Option<Error>,
     /// Of the ids of the objects that the change touches, to see whether they are still the same ones.
-    pub(super) identities: u64,
+    pub identities: u64,
 }
 
 impl StateInfo {
@@ -70,6 +72,7 @@ impl Report {
             unresolved: Vec::new(),
             evidence: Vec::new(),
             warnings: Vec::new(),
+            previewed_warnings: usize::MAX,
             verifications: Vec::new(),
             missing: Vec::new(),
             status: Status::Unchanged,

@@ -87,7 +87,9 @@ impl Request {
             Self::ReplaceProvider(from, to) => Intent::replace_provider(state, from, to).into(),
             Self::FixFromConfig => infer::from_config(state, site.root.config()?)?.into(),
             Self::FixFromErrors(diagnostics) => infer::from_errors(state, site.root.config()?, diagnostics)?.into(),
-            Self::FixFromPlan(plan) => Matching::new(plan, state, site.root.config()?, &context.ignored)?.findings().into(),
+            Self::FixFromPlan(plan) => {
+                Matching::new(plan, state, site.root.config()?, &context.ignored)?.findings().into()
+            }
             Self::FixByPlanning => planning::fix(context, site, state)?,
             Self::MergeRepeats => Intent { merge_repeats: true, ..Intent::default() }.into(),
             Self::Frozen(frozen) => frozen.intent(state)?.into(),

@@ -12,12 +12,17 @@ use crate::txn::Snapshot;
 pub fn propose<'a>(context: &Context, site: &Site, snapshot: &'a Snapshot, source: &Source) -> Result<Proposal<'a>> {
     let old = match source {
         Source::File(state) => State::clone(state),
-        Source::Version(version) => State::read(site.backend.read_version(version)?).map_err(|error| error.at(version))?,
+        Source::Version(version) => {
+            State::read(site.backend.read_version(version)?).map_err(|error| error.at(version))?
+        }
     };
     let (now, warning) = match &snapshot.state {
         Ok(now) => (Cow::Borrowed(now), None),
         // Whole JSON that we cannot read is encrypted, of another format, or no state at all.
-        Err(error) if serde_json::from_slice::<serde::de::IgnoredAny>(&snapshot.stored.bytes).is_ok() && !is_damaged(snapshot) => {
+        Err(error)
+            if serde_json::from_slice::<serde::de::IgnoredAny>(&snapshot.stored.bytes).is_ok()
+                && !is_damaged(snapshot) =>
+        {
             return Err(error.clone());
         }
         Err(_) => stand_in(context, site, snapshot, &old).map(|(blank, warning)| (Cow::Owned(blank), Some(warning)))?,
@@ -40,7 +45,12 @@ fn stand_in(context: &Context, site: &Site, snapshot: &Snapshot, old: &State) ->
     let remembered = latest.and_then(|entry| Some(entry.landed(entry.side(site.location())?)));
     let serial = serial.max(remembered.as_ref().map(|it| it.serial)).unwrap_or(0);
     let lineage = lineage.or(remembered.map(|it| it.lineage).filter(|it| !it.is_empty()));
-    let what = if snapshot.stored.bytes.is_empty() { "there is no state here now" } else { "the present state cannot be read" };
-    let unchecked = if lineage.is_none() { ", and nothing shows its lineage: make sure that the copy belongs here" } else { "" };
+    let what = if snapshot.stored.bytes.is_empty() {
+        "there is no state here now"
+    } else {
+        "the present state cannot be read"
+    };
+    let unchecked =
+        if lineage.is_none() { ", and nothing shows its lineage: make sure that the copy belongs here" } else { "" };
     Ok((old.blank(Some((lineage.as_deref().unwrap_or(old.lineage()), serial)))?, format!("{what}{unchecked}")))
 }

@@ -18,7 +18,12 @@ pub enum Inverse<'a> {
 
 /// One job for each entry of the run. `here` holds the states that the command line leads to, and `is_named`
 /// whether it named them.
-pub fn jobs(context: &Context, id: Option<&str>, mut here: Vec<Site>, is_named: bool) -> Result<Vec<Result<Job>>> {
+pub fn jobs(
+    context: &Context,
+    id: Option<&str>,
+    mut here: Vec<Site>,
+    is_named: bool,
+) -> Result<Vec<Result<Job, (String, Error)>>> {
     let journal = &context.run.journal;
     let id = id.map(str::to_owned).map_or_else(|| latest(context, &here, is_named), Ok)?;
     let entries: Vec<Entry> = journal.run(&id).collect::<Result<_>>()?;
@@ -32,11 +37,12 @@ pub fn jobs(context: &Context, id: Option<&str>, mut here: Vec<Site>, is_named: 
         // The objects go back from the destination, so the two sides change places.
         let sides = entry.header.states.iter().rev();
         let may_have_moved = is_named && !is_one_of_many && sides.len() == 1 && here.len() == 1;
-        let sites = sides.map(|side| match here.iter().position(|site| site.location() == side.location || may_have_moved) {
-            Some(found) => Ok(here.swap_remove(found)),
-            None => Site::open(context, side.locator.clone()).map_err(|error| error.at(&side.location)),
-        });
-        let sites = sites.collect::<Result<_>>()?;
+        let sites =
+            sides.map(|side| match here.iter().position(|site| site.location() == side.location || may_have_moved) {
+                Some(found) => Ok(here.swap_remove(found)),
+                None => Site::open(context, side.locator.clone()).map_err(|error| (side.location.clone(), error)),
+            });
+        let sites = sites.collect::<Result<_, _>>()?;
         Ok(Job { is_one_of_many, ..Job::new(sites, Request::Undo(entry.into())) })
     });
     Ok(jobs.collect())
@@ -73,7 +79,12 @@ fn cannot(entry: &Entry, why: &str) -> Error {
         .hint(format!("to go back to the state as it was then, whole: tfsurgeon restore {backup}"))
 }
 
-pub(super) fn propose<'a>(context: &Context, job: &Job, entry: &Entry, snapshots: &'a [Snapshot]) -> Result<Inverse<'a>> {
+pub(super) fn propose<'a>(
+    context: &Context,
+    job: &Job,
+    entry: &Entry,
+    snapshots: &'a [Snapshot],
+) -> Result<Inverse<'a>> {
     let (now, id) = (snapshots[0].sound()?, &entry.header.id);
     for (side, snapshot) in (0..snapshots.len()).rev().zip(snapshots) {
         let lineage = snapshot.sound()?.lineage();
@@ -89,13 +100,17 @@ pub(super) fn propose<'a>(context: &Context, job: &Job, entry: &Entry, snapshots
         };
     }
     let change = entry.change()?;
-    let before = State::read(entry.backup(0)?).map_err(|error| error.at(format!("cannot undo {id} from its backup")))?;
+    let before =
+        State::read(entry.backup(0)?).map_err(|error| error.at(format!("cannot undo {id} from its backup")))?;
     let reason = format!("undo {id} ({})", entry.header.summary).into();
     if snapshots.len() > 1 {
         return Ok(Inverse::Intent(Intent::reverse(&change.moves, &before, now, &reason).into()));
     }
     if entry.status() == Status::Unknown && !change.took_effect(&before, now) {
-        return Ok(Inverse::Settled(Proposal::nothing(now, format!("{id} was interrupted, and never reached the state"))));
+        return Ok(Inverse::Settled(Proposal::nothing(
+            now,
+            format!("{id} was interrupted, and never reached the state"),
+        )));
     }
     if !change.replaces_all && !change.merges_repeats {
         return Ok(Inverse::Intent(Intent::undo(&change, &before, now, &reason)?.into()));

@@ -61,7 +61,8 @@ impl Attributes {
     pub fn public(&self, path: &AttributePath, secrets: &Secrets) -> Result<&Value> {
         let flat_name = || path.0.iter().map(Segment::bare).collect::<Vec<_>>().join(".");
         let value = path.find(&self.values).or_else(|| self.values.get(flat_name()));
-        if self.sensitive.iter().any(|marked| marked.overlaps(path)) || value.is_some_and(|value| secrets.are_in(value)) {
+        if self.sensitive.iter().any(|marked| marked.overlaps(path)) || value.is_some_and(|value| secrets.are_in(value))
+        {
             return Err(ErrorKind::Sensitive
                 .because(format!("{path} is sensitive"))
                 .hint("choose another attribute: tfsurgeon never prints a secret or makes a key of one"));

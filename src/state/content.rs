@@ -75,7 +75,8 @@ impl<'a> ContentBuilder<'a> {
     /// A JSON string, escaped as Go escapes it.
     pub fn put_string(&mut self, text: &str) {
         self.end_run();
-        let plain = |all, byte: u8| all & (b' '..=b'~').contains(&byte) & !matches!(byte, b'"' | b'\\' | b'<' | b'>' | b'&');
+        let plain =
+            |all, byte: u8| all & (b' '..=b'~').contains(&byte) & !matches!(byte, b'"' | b'\\' | b'<' | b'>' | b'&');
         if text.bytes().fold(true, plain) {
             [b"\"", text.as_bytes(), b"\""].into_iter().for_each(|bytes| self.append(bytes));
         } else {

@@ -82,6 +82,11 @@ impl State {
         addresses
     }
 
+    /// The document as UTF-8 text.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub(crate) fn instances(&self) -> &[Instance] {
         &self.instances
     }
@@ -181,12 +186,15 @@ impl State {
     pub(crate) fn same_content(&self, other: &State) -> bool {
         let value = |raw: Option<&[u8]>| raw.and_then(|raw| serde_json::from_slice::<serde_json::Value>(raw).ok());
         let same = |a: Option<&[u8]>, b: Option<&[u8]>| a == b || value(a) == value(b);
-        let outputs = |state: &'_ State| state.field(Level::Top, &state.outline.top, Field::Outputs).map(<[u8]>::to_vec);
+        let outputs =
+            |state: &'_ State| state.field(Level::Top, &state.outline.top, Field::Outputs).map(<[u8]>::to_vec);
         self.objects.len() == other.objects.len()
             && same(outputs(self).as_deref(), outputs(other).as_deref())
-            && self.instances.iter().zip(&other.instances).all(|(a, b)| {
-                a.address == b.address && a.objects == b.objects && self.provider(a) == other.provider(b)
-            })
+            && self
+                .instances
+                .iter()
+                .zip(&other.instances)
+                .all(|(a, b)| a.address == b.address && a.objects == b.objects && self.provider(a) == other.provider(b))
             && self.objects.iter().zip(&other.objects).all(|(a, b)| same(Some(self.raw(a)), Some(other.raw(b))))
     }
 

@@ -31,7 +31,8 @@ impl State {
         if stored.starts_with(b"PK\x03\x04") {
             return Err(invalid("this is a saved plan or another zip file, not a state").hint(PLAN));
         }
-        let text = text::decode(&stored).map_err(|error| invalid(format!("this is not a state: {error}")).hint(RESTORE))?;
+        let text =
+            text::decode(&stored).map_err(|error| invalid(format!("this is not a state: {error}")).hint(RESTORE))?;
         if text.trim_start().is_empty() {
             return Err(invalid("the state is empty").hint(RESTORE));
         }
@@ -62,7 +63,9 @@ impl State {
             serde_json::Value::from(lineage)
         );
         let indented = self.bytes.starts_with(b"{\n") || self.bytes.starts_with(b"{\r");
-        Self::read(if indented { text } else { text.replace("\n  ", "").replace("\": ", "\":").replace("\n}", "}") }.into())
+        Self::read(
+            if indented { text } else { text.replace("\n  ", "").replace("\": ", "\":").replace("\n}", "}") }.into(),
+        )
     }
 
     /// The lineage and serial that the start of a damaged state still shows.
@@ -86,7 +89,8 @@ impl State {
         let mut blocks = Vec::with_capacity(outline.blocks.len());
         let mut keyed = Vec::with_capacity(outline.objects.len());
         for (position, node) in outline.blocks.iter().enumerate() {
-            let damaged = |why| invalid(format!("resource {} of the state is damaged: {why}", position + 1)).hint(RESTORE);
+            let damaged =
+                |why| invalid(format!("resource {} of the state is damaged: {why}", position + 1)).hint(RESTORE);
             blocks.push(reader.block(node).map_err(damaged)?);
             for child in node.children.range() {
                 let (key, deposed) = reader.identity(&outline.objects[child]).map_err(damaged)?;
@@ -186,10 +190,9 @@ impl<'a> Reader<'a> {
             let first = outline.objects[node.children.range()].first()?;
             outline.value(bytes, Level::Object, first, Field::Provider)
         };
-        let provider = field(Field::Provider)
-            .filter(|raw| *raw != b"\"\"")
-            .or_else(on_objects)
-            .and_then(|raw| shared(&mut self.providers, raw, |text| Some(Provider::parse(Provider::split_key(text).0))));
+        let provider = field(Field::Provider).filter(|raw| *raw != b"\"\"").or_else(on_objects).and_then(|raw| {
+            shared(&mut self.providers, raw, |text| Some(Provider::parse(Provider::split_key(text).0)))
+        });
         Ok(Block { resource: Resource { module, mode, kind, name }, provider: provider.unwrap_or_default() })
     }
 

@@ -74,7 +74,8 @@ impl State {
             let attributes = self.attributes_of(object);
             for path in &attributes.sensitive {
                 // A member of a set has no path of its own, so the whole set counts.
-                let reachable = AttributePath(path.0.iter().take_while(|step| **step != Segment::Any).cloned().collect());
+                let reachable =
+                    AttributePath(path.0.iter().take_while(|step| **step != Segment::Any).cloned().collect());
                 found.extend(reachable.find(&attributes.values).into_iter().flat_map(leaves).map(String::from));
             }
         }

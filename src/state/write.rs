@@ -134,9 +134,9 @@ impl State {
             (!superseded).then_some(Entry { origin: self, block, resource, objects: None })
         });
         let assembled = landing.chunk_by(|a, b| a.0.resource == b.0.resource).map(|group| self.assemble(group));
-        untouched.chain(assembled).partition(|entry| {
-            std::ptr::eq(entry.origin, self) && self.blocks[entry.block].resource == *entry.resource
-        })
+        untouched
+            .chain(assembled)
+            .partition(|entry| std::ptr::eq(entry.origin, self) && self.blocks[entry.block].resource == *entry.resource)
     }
 
     fn assemble<'a>(&'a self, group: &[(&'a Address, &'a State, &'a Instance)]) -> Entry<'a> {

@@ -69,7 +69,9 @@ impl Terraform {
         let command = words.fold(self.name(), |command, word| format!("{command} {word}"));
         let said = complaint(&decode_lossy(&output.stderr));
         let (kind, hint) = match () {
-            () if said.contains("acquiring the state lock") => (ErrorKind::Locked, "wait for it with --lock-timeout 5m".into()),
+            () if said.contains("acquiring the state lock") => {
+                (ErrorKind::Locked, "wait for it with --lock-timeout 5m".into())
+            }
             () if said.contains(" init") => (ErrorKind::Terraform, format!("run `{} init` there first", self.name())),
             () => (ErrorKind::Terraform, format!("run `{command}` in {} to see all of it", self.directory.display())),
         };

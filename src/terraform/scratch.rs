@@ -69,7 +69,11 @@ impl Scratch<'_> {
             std::fs::write(data.join("terraform.tfstate"), record.to_string())?;
         }
         std::fs::create_dir_all(workspaces.join(self.workspace))?;
-        let copy = if self.workspace == "default" { default } else { workspaces.join(self.workspace).join("terraform.tfstate") };
+        let copy = if self.workspace == "default" {
+            default
+        } else {
+            workspaces.join(self.workspace).join("terraform.tfstate")
+        };
         std::fs::write(&copy, state)?;
         Ok(copy)
     }
@@ -78,7 +82,8 @@ impl Scratch<'_> {
 /// OpenTofu merges these settings over those of the files, and then accepts our unencrypted copy.
 fn reading_plain_text(settings: &str) -> String {
     const FALLBACK: &str = "\nfallback {\nmethod = method.unencrypted.tfsurgeon\n}\n";
-    let after_brace = settings.match_indices('{').find(|(at, _)| settings[..*at].split_whitespace().next_back() == Some("state"));
+    let after_brace =
+        settings.match_indices('{').find(|(at, _)| settings[..*at].split_whitespace().next_back() == Some("state"));
     let settings = match after_brace.map(|(at, _)| settings.split_at(at + 1)) {
         Some((before, after)) => format!("{before}{FALLBACK}{}", after.replacen('}', "\n}", 1)),
         None => format!("{settings}\nstate {{{FALLBACK}}}"),

@@ -34,7 +34,11 @@ pub fn unit(directory: &Path) -> Result<Option<Unit>> {
             .hint("name the folder under .terragrunt-cache with -C")
     })?;
     let assumes_role = info["iam_role"].as_str().is_some_and(|role| !role.is_empty());
-    Ok(Some(Unit { working_directory, terragrunt: Some(Terraform { lead: &["run", "--"], ..terragrunt }), assumes_role }))
+    Ok(Some(Unit {
+        working_directory,
+        terragrunt: Some(Terraform { lead: &["run", "--"], ..terragrunt }),
+        assumes_role,
+    }))
 }
 
 fn only_cached(directory: &Path) -> Result<PathBuf> {
@@ -46,7 +50,9 @@ fn only_cached(directory: &Path) -> Result<PathBuf> {
         if is_initialised(&folder) {
             found.push(folder);
         } else if depth < DEEPEST {
-            pending.extend(std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| (entry.path(), depth + 1)));
+            pending.extend(
+                std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| (entry.path(), depth + 1)),
+            );
         }
     }
     let why = match found.as_slice() {

@@ -12,7 +12,12 @@ use crate::text::shell_word;
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 /// Gives the result of the work, and that of unlocking.
-pub fn hold<T>(run: &Run, participants: &[Participant], lock_id: &str, work: impl FnOnce() -> Result<T>) -> (Result<T>, Result<()>) {
+pub fn hold<T>(
+    run: &Run,
+    participants: &[Participant],
+    lock_id: &str,
+    work: impl FnOnce() -> Result<T>,
+) -> (Result<T>, Result<()>) {
     // Two runs that move in opposite directions must not wait on each other.
     let mut in_order: Vec<&Participant> = participants.iter().collect();
     in_order.sort_by_key(|it| &it.backend.describe().location);
@@ -53,7 +58,9 @@ fn busy(run: &Run, holder: &Holder) -> Error {
     let wait = "wait for it with --lock-timeout 5m";
     match () {
         () if !holder.outlives_holder || holder.info.id.is_empty() => error.hint(wait),
-        () if run.journal.abandoned(&holder.info.id) => error.hint(format!("a run on this machine left it and has ended: {unlock}")),
+        () if run.journal.abandoned(&holder.info.id) => {
+            error.hint(format!("a run on this machine left it and has ended: {unlock}"))
+        }
         () => error.hint(wait).hint(format!("if you are sure that its holder has ended: {unlock}")),
     }
 }

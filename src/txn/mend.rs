@@ -48,10 +48,15 @@ pub fn recover_torn_file(run: &Run, backend: &dyn Backend) -> Result<bool> {
             State::read(backup.clone()).map_err(|error| error.at(entry.backup_path(side).display()))?;
         }
         journal::write_private(&entry.path().join("torn.tfstate"), |file| file.write_all(&snapshot.stored.bytes))?;
-        backend.write(&backup.into(), &snapshot.stored).map_err(|(WriteError::Unchanged(it) | WriteError::Unknown(it))| it)?;
+        backend
+            .write(&backup.into(), &snapshot.stored)
+            .map_err(|(WriteError::Unchanged(it) | WriteError::Unknown(it))| it)?;
         // The source of a move is written second, so its destination was finished.
         entry.settle(if side + 1 < entry.header.states.len() { Status::Partial } else { Status::Unchanged })?;
-        (run.announce)(&format!("Recovered {location} from its backup: operation {} was cut off while writing it.", entry.header.id));
+        (run.announce)(&format!(
+            "Recovered {location} from its backup: operation {} was cut off while writing it.",
+            entry.header.id
+        ));
         Ok(true)
     })
 }

@@ -99,7 +99,8 @@ impl Outcome {
 
 /// `plan` sees the states as they are under the lock.
 pub fn commit(run: &Run, participants: &[Participant], plan: impl FnOnce(Locked) -> Result<()>) -> Outcome {
-    let mut outcome = Outcome { status: Status::Unchanged, landed: vec![None; participants.len()], warnings: vec![], error: None };
+    let mut outcome =
+        Outcome { status: Status::Unchanged, landed: vec![None; participants.len()], warnings: vec![], error: None };
     let _signals = interrupt::defer();
     let draft = match run.journal.draft(&run.id) {
         Ok(draft) => draft,
@@ -110,11 +111,25 @@ pub fn commit(run: &Run, participants: &[Participant], plan: impl FnOnce(Locked)
         let originals = stored.clone();
         std::thread::scope(|scope| {
             // The backup is synced while this thread parses and plans.
-            let backing_up = scope.spawn(|| originals.iter().enumerate().try_for_each(|(at, it)| draft.back_up(at, &it.bytes)));
+            let backing_up =
+                scope.spawn(|| originals.iter().enumerate().try_for_each(|(at, it)| draft.back_up(at, &it.bytes)));
             let backing_up = std::cell::Cell::new(Some(backing_up));
-            let backed_up = || backing_up.take().and_then(|it| it.join().ok()).unwrap_or_else(|| Err(ErrorKind::Io.because("no backup")));
-            let snapshots: Vec<Snapshot> = participants.iter().zip(stored).map(|(it, stored)| Snapshot::of(it.backend, stored)).collect();
-            plan(Locked { run, participants, snapshots: &snapshots, draft: &draft, backed_up: &backed_up, outcome: &mut outcome })
+            let backed_up = || {
+                backing_up
+                    .take()
+                    .and_then(|it| it.join().ok())
+                    .unwrap_or_else(|| Err(ErrorKind::Io.because("no backup")))
+            };
+            let snapshots: Vec<Snapshot> =
+                participants.iter().zip(stored).map(|(it, stored)| Snapshot::of(it.backend, stored)).collect();
+            plan(Locked {
+                run,
+                participants,
+                snapshots: &snapshots,
+                draft: &draft,
+                backed_up: &backed_up,
+                outcome: &mut outcome,
+            })
         })
     });
     let left_a_lock = unlocked.is_err();
@@ -155,14 +170,17 @@ impl Locked<'_> {
             let has_begun = outcome.status != Status::Unchanged;
             match interrupt::finishing(has_begun, || participants[at].backend.write(content, &snapshots[at].stored)) {
                 Ok(written) => {
-                    let (lineage, serial) = written.restamped.unwrap_or_else(|| (side.lineage.clone(), side.serial_after));
+                    let (lineage, serial) =
+                        written.restamped.unwrap_or_else(|| (side.lineage.clone(), side.serial_after));
                     outcome.landed[at] = Some(Landed { lineage, serial, version_id: written.version_id });
                     outcome.warnings.extend(written.warnings);
                     outcome.status = Status::Partial;
                     // Unless the destination is known to hold the objects, the source must keep them.
                     match written.trouble {
                         Some(trouble) if at > 0 => return Err(in_both(trouble)),
-                        trouble => trouble.into_iter().for_each(|trouble| outcome.add(trouble.hint("check it: tfsurgeon doctor"))),
+                        trouble => trouble
+                            .into_iter()
+                            .for_each(|trouble| outcome.add(trouble.hint("check it: tfsurgeon doctor"))),
                     }
                 }
                 Err(WriteError::Unchanged(error)) => return Err(if has_begun { in_both(error) } else { error }),

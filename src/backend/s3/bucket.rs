@@ -32,7 +32,9 @@ pub struct Put<'a> {
 macro_rules! with_customer_key {
     ($request:expr, $settings:expr) => {
         match &$settings.encryption {
-            Encryption::Customer { key, md5 } => $request.sse_customer_algorithm("AES256").sse_customer_key(key).sse_customer_key_md5(md5),
+            Encryption::Customer { key, md5 } => {
+                $request.sse_customer_algorithm("AES256").sse_customer_key(key).sse_customer_key_md5(md5)
+            }
             _ => $request,
         }
     };
@@ -56,9 +58,18 @@ impl S3 {
         let request = with_customer_key!(request.set_version_id(version.map(str::to_owned)), self.settings);
         let download = async |progress: Progress| {
             let mut reply = request.clone().send().await?;
-            let within_limit = |size: u64| if size > DOCUMENT_LIMIT { Err(Fault::Ours(too_large(self.url(key), DOCUMENT_LIMIT))) } else { Ok(size) };
-            let mut bytes = Vec::with_capacity(within_limit(reply.content_length.unwrap_or(0).unsigned_abs())? as usize);
-            while let Some(part) = reply.body.try_next().await.map_err(|error| Fault::Lost(super::fault::causes(&error)))? {
+            let within_limit = |size: u64| {
+                if size > DOCUMENT_LIMIT {
+                    Err(Fault::Ours(too_large(self.url(key), DOCUMENT_LIMIT)))
+                } else {
+                    Ok(size)
+                }
+            };
+            let mut bytes =
+                Vec::with_capacity(within_limit(reply.content_length.unwrap_or(0).unsigned_abs())? as usize);
+            while let Some(part) =
+                reply.body.try_next().await.map_err(|error| Fault::Lost(super::fault::causes(&error)))?
+            {
                 bytes.extend_from_slice(&part);
                 within_limit(bytes.len() as u64)?;
                 progress.note();
@@ -72,7 +83,8 @@ impl S3 {
 
     /// The ETag, with the mode and key of the object's encryption.
     pub(super) fn head(&self, key: &str, patience: Patience) -> Result<Revision, Fault> {
-        let request = with_customer_key!(self.clients()?.s3.head_object().bucket(&self.settings.bucket).key(key), self.settings);
+        let request =
+            with_customer_key!(self.clients()?.s3.head_object().bucket(&self.settings.bucket).key(key), self.settings);
         let reply = or_absent(self.requests.send(patience, |_| async { Ok(request.clone().send().await?) }))?;
         Ok(reply.map_or_else(Revision::default, |reply| {
             let encryption = reply.server_side_encryption.map(|mode| (mode.as_str().to_owned(), reply.ssekms_key_id));
@@ -83,7 +95,8 @@ impl S3 {
     /// One try. Gives the new ETag and version.
     pub(super) fn put(&self, put: &Put, condition: Condition) -> Result<(Option<String>, Option<String>), Fault> {
         let (client, settings) = (self.clients()?.s3, &self.settings);
-        let checksum = (!settings.flag("skip_s3_checksum")).then(|| BASE64_STANDARD.encode(put.content.hash::<Sha256>()));
+        let checksum =
+            (!settings.flag("skip_s3_checksum")).then(|| BASE64_STANDARD.encode(put.content.hash::<Sha256>()));
         let (mode, kms_key) = match (&settings.encryption, put.stored_encryption) {
             (Encryption::Managed, _) => (Some("AES256"), None),
             (Encryption::Kms(key), _) => (Some("aws:kms"), Some(key)),
@@ -113,7 +126,13 @@ impl S3 {
 
     /// One try.
     pub(super) fn delete(&self, key: &str, etag: Option<&str>) -> Result<(), Fault> {
-        let request = self.clients()?.s3.delete_object().bucket(&self.settings.bucket).key(key).set_if_match(etag.map(str::to_owned));
+        let request = self
+            .clients()?
+            .s3
+            .delete_object()
+            .bucket(&self.settings.bucket)
+            .key(key)
+            .set_if_match(etag.map(str::to_owned));
         or_absent(self.requests.send(Patience::Once, |_| async { Ok(request.clone().send().await?) })).map(drop)
     }
 

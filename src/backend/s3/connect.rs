@@ -120,7 +120,8 @@ async fn shared_config(settings: &Settings) -> Result<SdkConfig> {
     // In Terraform the profile argument beats keys in the environment, and in the SDK it does not.
     if let Some(name) = &profile {
         let base = ProviderConfig::without_region().with_region(Some(region)).with_http_client(http);
-        let provider = ProfileFileCredentialsProvider::builder().configure(&base).profile_files(files).profile_name(name);
+        let provider =
+            ProfileFileCredentialsProvider::builder().configure(&base).profile_files(files).profile_name(name);
         loader = loader.profile_name(name).credentials_provider(provider.build());
     }
     if let Some((id, secret)) = text(&settings.arguments["access_key"]).zip(text(&settings.arguments["secret_key"])) {
@@ -159,18 +160,22 @@ fn profile_files(settings: &Settings) -> EnvConfigFiles {
 }
 
 fn http_client(settings: &Settings) -> Result<SharedHttpClient> {
-    let invalid = |why: String| ErrorKind::Configuration.because(why).hint("correct the backend's arguments or the variable");
+    let invalid =
+        |why: String| ErrorKind::Configuration.because(why).hint("correct the backend's arguments or the variable");
     let mut trust = TrustStore::default();
-    if let Some(path) = settings.setting("custom_ca_bundle", &["AWS_CA_BUNDLE"]).map(|path| local_path(settings, &path)) {
+    if let Some(path) = settings.setting("custom_ca_bundle", &["AWS_CA_BUNDLE"]).map(|path| local_path(settings, &path))
+    {
         let bundle = read_file(&path, TEXT_LIMIT)?;
         // The client panics on a certificate that it cannot use.
-        let is_usable = |it: Result<CertificateDer, _>| it.is_ok_and(|it| webpki::anchor_from_trusted_cert(&it).is_ok());
+        let is_usable =
+            |it: Result<CertificateDer, _>| it.is_ok_and(|it| webpki::anchor_from_trusted_cert(&it).is_ok());
         if !CertificateDer::pem_slice_iter(&bundle).all(is_usable) {
             return Err(invalid(format!("the CA bundle {} holds a damaged certificate", path.display())));
         }
         trust = trust.with_pem_certificate(bundle);
     }
-    let context = TlsContext::builder().with_trust_store(trust).build().map_err(|error| invalid(fault::causes(&error)))?;
+    let context =
+        TlsContext::builder().with_trust_store(trust).build().map_err(|error| invalid(fault::causes(&error)))?;
     let proxy = proxy(settings)?;
     Ok(Builder::new().build_with_connector_fn(move |_, _| {
         let connector = Connector::builder().proxy_config(proxy.clone());
@@ -184,7 +189,9 @@ fn proxy(settings: &Settings) -> Result<ProxyConfig, Error> {
     let schemes = if endpoint.starts_with("http://") { ["http_proxy", ""] } else { ["https_proxy", "http_proxy"] };
     match schemes.into_iter().find_map(|name| text(&settings.arguments[name])) {
         // Terraform never sends to this machine through a proxy.
-        _ if ["localhost:", "localhost/", "127.", "[::1]"].iter().any(|it| host.starts_with(it)) => Ok(ProxyConfig::disabled()),
+        _ if ["localhost:", "localhost/", "127.", "[::1]"].iter().any(|it| host.starts_with(it)) => {
+            Ok(ProxyConfig::disabled())
+        }
         None => Ok(ProxyConfig::from_env()),
         Some(url) => {
             let proxy = ProxyConfig::all(url.as_str()).map_err(|_| {

@@ -10,7 +10,12 @@ use crate::text::mask_urls;
 
 pub enum Fault {
     /// The server answered.
-    Reply { status: u16, code: String, message: String, region: Option<String> },
+    Reply {
+        status: u16,
+        code: String,
+        message: String,
+        region: Option<String>,
+    },
     /// It never left this machine.
     Unsent(String),
     /// It may have arrived, and may still be on its way.
@@ -75,7 +80,8 @@ impl Fault {
     }
 
     pub fn is_passing(&self) -> bool {
-        const CODES: [&str; 5] = ["Throttl", "ThroughputExceeded", "RequestLimitExceeded", "RequestTimeout", "TransactionConflict"];
+        const CODES: [&str; 5] =
+            ["Throttl", "ThroughputExceeded", "RequestLimitExceeded", "RequestTimeout", "TransactionConflict"];
         self.may_have_applied()
             || matches!(self, Self::Unsent(_))
             || matches!(self.status(), 408 | 409 | 429)
@@ -84,25 +90,37 @@ impl Fault {
 
     /// `permission` is the IAM action of the request, and `object` what it was made to.
     pub fn explain(self, permission: &str, object: &str) -> Error {
-        let failed = |kind: ErrorKind, why: &str, hint: &str| kind.because(format!("{why} ({permission} on {object}: {self})")).hint(hint);
+        let failed = |kind: ErrorKind, why: &str, hint: &str| {
+            kind.because(format!("{why} ({permission} on {object}: {self})")).hint(hint)
+        };
         let renew = "renew them, for example with `aws sso login`, or choose others with AWS_PROFILE";
         match (&self, self.code()) {
             (Self::Ours(error), _) => error.clone(),
-            (_, "NoSuchBucket") => failed(ErrorKind::NotFound, "the bucket does not exist", "check its name and the account"),
-            (_, "ResourceNotFoundException") => {
-                failed(ErrorKind::NotFound, "the DynamoDB table does not exist", "check its name, the region and the account")
+            (_, "NoSuchBucket") => {
+                failed(ErrorKind::NotFound, "the bucket does not exist", "check its name and the account")
             }
-            (_, "ValidationException") => {
-                failed(ErrorKind::Configuration, "DynamoDB refused the request", "the table's only key must be the string LockID")
-            }
+            (_, "ResourceNotFoundException") => failed(
+                ErrorKind::NotFound,
+                "the DynamoDB table does not exist",
+                "check its name, the region and the account",
+            ),
+            (_, "ValidationException") => failed(
+                ErrorKind::Configuration,
+                "DynamoDB refused the request",
+                "the table's only key must be the string LockID",
+            ),
             (_, "ExpiredToken" | "ExpiredTokenException" | "TokenRefreshRequired") => {
                 failed(ErrorKind::Credentials, "the AWS credentials have expired", renew)
             }
             (_, "RequestTimeTooSkewed") => failed(ErrorKind::Credentials, "this machine's clock is wrong", "set it"),
             (
                 _,
-                "InvalidAccessKeyId" | "SignatureDoesNotMatch" | "InvalidToken" | "InvalidClientTokenId"
-                | "UnrecognizedClientException" | "InvalidSignatureException",
+                "InvalidAccessKeyId"
+                | "SignatureDoesNotMatch"
+                | "InvalidToken"
+                | "InvalidClientTokenId"
+                | "UnrecognizedClientException"
+                | "InvalidSignatureException",
             ) => failed(ErrorKind::Credentials, "the AWS credentials are not valid", renew),
             (Self::Reply { status: 301 | 307, region, .. }, _)
             | (Self::Reply { region, .. }, "AuthorizationHeaderMalformed" | "IllegalLocationConstraintException") => {
@@ -111,15 +129,27 @@ impl Fault {
             }
             (Self::Reply { status: 401 | 403, .. }, _) | (_, "AccessDeniedException") => {
                 let more = match permission {
-                    "s3:GetObject" => "; without s3:ListBucket a missing key is denied too, and a KMS key needs kms:Decrypt",
+                    "s3:GetObject" => {
+                        "; without s3:ListBucket a missing key is denied too, and a KMS key needs kms:Decrypt"
+                    }
                     "s3:PutObject" => "; an ACL also needs s3:PutObjectAcl, and a KMS key kms:GenerateDataKey",
                     _ => "",
                 };
-                failed(ErrorKind::AccessDenied, "access was denied", &format!("these credentials need {permission}{more}"))
+                failed(
+                    ErrorKind::AccessDenied,
+                    "access was denied",
+                    &format!("these credentials need {permission}{more}"),
+                )
             }
-            (Self::Stalled(_), _) => failed(ErrorKind::Backend, "a request timed out", "try again, or raise --request-timeout"),
+            (Self::Stalled(_), _) => {
+                failed(ErrorKind::Backend, "a request timed out", "try again, or raise --request-timeout")
+            }
             (Self::Reply { .. }, _) => failed(ErrorKind::Backend, "a request failed", "try again"),
-            _ => failed(ErrorKind::Backend, "the store could not be reached", "check the network, the region and the endpoint"),
+            _ => failed(
+                ErrorKind::Backend,
+                "the store could not be reached",
+                "check the network, the region and the endpoint",
+            ),
         }
     }
 }
@@ -128,7 +158,9 @@ impl Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             // These messages can quote a key, a token or the signed request.
-            Self::Reply { status, code, .. } if ["Token", "Signature", "AccessKey"].iter().any(|it| code.contains(it)) => {
+            Self::Reply { status, code, .. }
+                if ["Token", "Signature", "AccessKey"].iter().any(|it| code.contains(it)) =>
+            {
                 write!(f, "HTTP {status} {code}")
             }
             Self::Reply { status, code, message, .. } => {

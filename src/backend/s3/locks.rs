@@ -34,7 +34,8 @@ impl Lock<'_> {
     fn stamp(&self, patience: Patience) -> Result<Option<Stamp>> {
         Ok(match self {
             Self::File(state) => {
-                let file = state.store.get(&state.lock_key(), None, patience).map_err(|fault| self.explain("Get", fault))?;
+                let file =
+                    state.store.get(&state.lock_key(), None, patience).map_err(|fault| self.explain("Get", fault))?;
                 file.map(|it| Stamp { text: String::from_utf8_lossy(&it.bytes).into_owned(), etag: it.revision.etag })
             }
             Self::Item(item) => item.get(patience)?.map(|text| Stamp { text, etag: None }),
@@ -43,7 +44,11 @@ impl Lock<'_> {
 
     pub fn holder(&self, patience: Patience) -> Result<Option<Holder>> {
         let lock = if matches!(self, Self::File(_)) { self.name() } else { format!("the lock in {}", self.name()) };
-        Ok(self.stamp(patience)?.map(|it| Holder { info: LockInfo::decode(it.text.as_bytes()), lock, outlives_holder: true }))
+        Ok(self.stamp(patience)?.map(|it| Holder {
+            info: LockInfo::decode(it.text.as_bytes()),
+            lock,
+            outlives_holder: true,
+        }))
     }
 
     fn explain(&self, verb: &str, fault: Fault) -> Error {
@@ -102,7 +107,9 @@ impl Lock<'_> {
     pub fn release(&self, id: &str) -> Result<bool> {
         let (mut tries, mut was_seen, mut is_conditional) = (Tries::default(), false, true);
         // Each try looks again, so that a repeated delete cannot take the next holder's lock.
-        while let Some(stamp) = self.stamp(Patience::Insistent)?.filter(|it| LockInfo::decode(it.text.as_bytes()).id == id) {
+        while let Some(stamp) =
+            self.stamp(Patience::Insistent)?.filter(|it| LockInfo::decode(it.text.as_bytes()).id == id)
+        {
             was_seen = true;
             let state = match self {
                 Self::Item(item) => return item.delete(Some(&stamp.text), Patience::Insistent).map(|()| true),

@@ -36,7 +36,12 @@ pub struct S3 {
 
 impl S3 {
     /// `directory` is the root module's, or `None` for a state that is named by its URL.
-    pub fn new(arguments: Map<String, Value>, environment: &Environment, directory: Option<&Path>, timeout: Duration) -> Result<Self> {
+    pub fn new(
+        arguments: Map<String, Value>,
+        environment: &Environment,
+        directory: Option<&Path>,
+        timeout: Duration,
+    ) -> Result<Self> {
         let settings = Settings::new(arguments, environment.clone(), directory)?;
         Ok(Self { settings, requests: Requests { timeout }, clients: Mutex::default() })
     }
@@ -57,7 +62,9 @@ impl Store for S3 {
         let folder = self.settings.workspace_folder();
         let keys = self.keys_under(&folder).map_err(|fault| fault.explain("s3:ListBucket", &self.url(&folder)))?;
         let paths = keys.iter().filter_map(|key| key.strip_prefix(&folder)?.split_once('/'));
-        Ok(super::with_default(paths.filter(|(name, key)| *key == self.settings.key && !name.is_empty()).map(|(name, _)| name.to_owned())))
+        Ok(super::with_default(
+            paths.filter(|(name, key)| *key == self.settings.key && !name.is_empty()).map(|(name, _)| name.to_owned()),
+        ))
     }
 
     fn open(self: Arc<Self>, workspace: &str) -> Result<Box<dyn Backend>> {
@@ -65,10 +72,12 @@ impl Store for S3 {
         let location = self.url(&key);
         let identity = format!("{location} {}", self.settings.custom_endpoint().unwrap_or_default());
         let description = Description { location, identity, ..Description::default() };
-        let mut state = StateObject { store: self, key, workspace: workspace.to_owned(), description, held: Mutex::default() };
+        let mut state =
+            StateObject { store: self, key, workspace: workspace.to_owned(), description, held: Mutex::default() };
         let locks: Vec<String> = state.locks().iter().map(Lock::name).collect();
         if locks.is_empty() {
-            let caveat = "no lock is configured; if others use a DynamoDB table for this state, a write leaves its digest wrong";
+            let caveat =
+                "no lock is configured; if others use a DynamoDB table for this state, a write leaves its digest wrong";
             state.description.caveats.push(caveat.to_owned());
         }
         state.description.lock = Some(locks.join(" and ")).filter(|_| !locks.is_empty());
@@ -113,7 +122,8 @@ impl StateObject {
     }
 
     fn read_once(&self) -> Result<Stored> {
-        let object = self.store.get(&self.key, None, Patience::Usual).map_err(|fault| self.explain("s3:GetObject", fault))?;
+        let object =
+            self.store.get(&self.key, None, Patience::Usual).map_err(|fault| self.explain("s3:GetObject", fault))?;
         let mut stored = object.unwrap_or_default();
         let Some(item) = self.digest() else { return Ok(stored) };
         stored.revision.digest = item.get(Patience::Usual)?;
@@ -123,7 +133,8 @@ impl StateObject {
             let actual = write::digest_of(&stored.bytes.clone().into());
             let found = if stored.bytes.is_empty() { "is missing".to_owned() } else { format!("has the MD5 {actual}") };
             stored.wrong_digest = (!recorded.eq_ignore_ascii_case(&actual)).then(|| {
-                let why = format!("the digest in DynamoDB table {} is {recorded}, but the state in S3 {found}", item.table);
+                let why =
+                    format!("the digest in DynamoDB table {} is {recorded}, but the state in S3 {found}", item.table);
                 ErrorKind::Digest.because(why)
             });
         }
@@ -171,7 +182,8 @@ impl Backend for StateObject {
 
     fn unlock(&self) -> Result<()> {
         let Some((info, taken)) = self.held().take() else { return Ok(()) };
-        let failures = self.locks().into_iter().take(taken).filter_map(|lock| lock.release_own(&info, &self.path()).err());
+        let failures =
+            self.locks().into_iter().take(taken).filter_map(|lock| lock.release_own(&info, &self.path()).err());
         failures.reduce(Error::and).map_or(Ok(()), Err)
     }
 
@@ -190,7 +202,9 @@ impl Backend for StateObject {
         }
         Err(match self.holders()?.first() {
             Some(holder) => ErrorKind::Locked.because(format!("no lock has that id: {holder}")).hint("check the id"),
-            None => ErrorKind::NotFound.because("the state is not locked").hint("check the directory and the workspace"),
+            None => {
+                ErrorKind::NotFound.because("the state is not locked").hint("check the directory and the workspace")
+            }
         })
     }
 

@@ -58,7 +58,8 @@ impl Tries {
         self.stalls += u32::from(matches!(fault, Fault::Stalled(_)));
         let was_denied = fault.status() == 403 || fault.code() == "AccessDeniedException";
         let is_worth_it = fault.is_passing() || patience == Patience::Insistent && was_denied && self.failures < 3;
-        let goes_on = is_worth_it && patience != Patience::Once && self.failures < ATTEMPTS && self.stalls <= MOST_STALLS;
+        let goes_on =
+            is_worth_it && patience != Patience::Once && self.failures < ATTEMPTS && self.stalls <= MOST_STALLS;
         if goes_on {
             std::thread::sleep(crate::backend::jittered(Duration::from_millis(30 << self.failures)));
         }
@@ -72,7 +73,8 @@ pub struct Requests {
 
 impl Requests {
     pub fn block_on<T>(&self, work: impl Future<Output = T>) -> Result<T> {
-        let runtime = RUNTIME.as_ref().map_err(|cause| ErrorKind::Io.because(format!("cannot start threads: {cause}")))?;
+        let runtime =
+            RUNTIME.as_ref().map_err(|cause| ErrorKind::Io.because(format!("cannot start threads: {cause}")))?;
         Ok(runtime.block_on(work))
     }
 
@@ -90,7 +92,12 @@ impl Requests {
         }
     }
 
-    async fn watch<T>(&self, request: impl Future<Output = Result<T, Fault>>, progress: Progress, patience: Patience) -> Result<T, Fault> {
+    async fn watch<T>(
+        &self,
+        request: impl Future<Output = Result<T, Fault>>,
+        progress: Progress,
+        patience: Patience,
+    ) -> Result<T, Fault> {
         let (mut request, mut last_progress) = (pin!(request), Instant::now());
         loop {
             if patience == Patience::Usual {
@@ -119,7 +126,11 @@ impl Upload {
     const PART: usize = 64 << 10;
 
     pub fn stream(content: &Content, progress: Progress) -> ByteStream {
-        ByteStream::from_body_1_x(Self { pieces: content.pieces().iter().cloned().collect(), left: content.len(), progress })
+        ByteStream::from_body_1_x(Self {
+            pieces: content.pieces().iter().cloned().collect(),
+            left: content.len(),
+            progress,
+        })
     }
 }
 

@@ -37,10 +37,20 @@ fn policies(role: &Value) -> Option<Vec<PolicyDescriptorType>> {
     Some(arns.collect()).filter(|arns: &Vec<_>| !arns.is_empty())
 }
 
-fn granted(arn: &str, action: &str, reply: Result<Option<aws_sdk_sts::types::Credentials>, Fault>) -> Result<Option<Credentials>> {
+fn granted(
+    arn: &str,
+    action: &str,
+    reply: Result<Option<aws_sdk_sts::types::Credentials>, Fault>,
+) -> Result<Option<Credentials>> {
     let granted = reply.map_err(|fault| fault.explain(action, arn))?;
     let it = granted.ok_or_else(|| ErrorKind::Credentials.because(format!("STS gave no credentials for {arn}")))?;
-    Ok(Some(Credentials::new(it.access_key_id, it.secret_access_key, Some(it.session_token), it.expiration.try_into().ok(), "STS")))
+    Ok(Some(Credentials::new(
+        it.access_key_id,
+        it.secret_access_key,
+        Some(it.session_token),
+        it.expiration.try_into().ok(),
+        "STS",
+    )))
 }
 
 pub fn assume(settings: &Settings, config: &SdkConfig, requests: &Requests) -> Result<Option<Credentials>> {
@@ -66,17 +76,28 @@ pub fn assume(settings: &Settings, config: &SdkConfig, requests: &Requests) -> R
         .set_duration_seconds(seconds(role))
         .set_policy(text(&role["policy"]))
         .set_policy_arns(policies(role))
-        .set_tags(role["tags"].as_object().filter(|tags| !tags.is_empty()).map(|tags| tags.iter().filter_map(tag).collect()))
+        .set_tags(
+            role["tags"].as_object().filter(|tags| !tags.is_empty()).map(|tags| tags.iter().filter_map(tag).collect()),
+        )
         .set_transitive_tag_keys(Some(texts(&role["transitive_tag_keys"])).filter(|keys| !keys.is_empty()))
         .set_source_identity(text(&role["source_identity"]));
-    granted(&arn, "sts:AssumeRole", requests.send(Patience::Usual, |_| async { Ok(request.clone().send().await?.credentials) }))
+    granted(
+        &arn,
+        "sts:AssumeRole",
+        requests.send(Patience::Usual, |_| async { Ok(request.clone().send().await?.credentials) }),
+    )
 }
 
 pub fn web_identity(settings: &Settings, config: &SdkConfig, requests: &Requests) -> Result<Option<Credentials>> {
     let role = block(settings, "assume_role_with_web_identity");
-    let value = |name: &str, variable: &str| text(&role[name]).or_else(|| settings.environment.get(variable).map(str::to_owned));
+    let value = |name: &str, variable: &str| {
+        text(&role[name]).or_else(|| settings.environment.get(variable).map(str::to_owned))
+    };
     let Some(arn) = value("role_arn", "AWS_ROLE_ARN").filter(|_| role.is_object()) else { return Ok(None) };
-    let token = match (value("web_identity_token", "AWS_WEB_IDENTITY_TOKEN"), value("web_identity_token_file", "AWS_WEB_IDENTITY_TOKEN_FILE")) {
+    let token = match (
+        value("web_identity_token", "AWS_WEB_IDENTITY_TOKEN"),
+        value("web_identity_token_file", "AWS_WEB_IDENTITY_TOKEN_FILE"),
+    ) {
         (Some(token), _) => token,
         (None, Some(path)) => read_text(&local_path(settings, &path))?,
         (None, None) => {
@@ -97,7 +118,8 @@ pub fn web_identity(settings: &Settings, config: &SdkConfig, requests: &Requests
 }
 
 pub fn check_account(settings: &Settings, config: &SdkConfig, requests: &Requests) -> Result<()> {
-    let [allowed, forbidden] = ["allowed_account_ids", "forbidden_account_ids"].map(|name| texts(&settings.arguments[name]));
+    let [allowed, forbidden] =
+        ["allowed_account_ids", "forbidden_account_ids"].map(|name| texts(&settings.arguments[name]));
     if allowed.is_empty() && forbidden.is_empty() {
         return Ok(());
     }

@@ -38,7 +38,10 @@ pub enum Encryption {
     AsStored,
     Managed,
     Kms(String),
-    Customer { key: String, md5: String },
+    Customer {
+        key: String,
+        md5: String,
+    },
 }
 
 pub fn text(value: &Value) -> Option<String> {
@@ -57,7 +60,8 @@ impl Settings {
     pub fn new(arguments: Map<String, Value>, environment: Environment, directory: Option<&Path>) -> Result<Self> {
         let is_url = directory.is_none();
         let is_set = |value: &Value| !value.is_null() && *value != false && *value != "";
-        let unknown = arguments.iter().filter(|(name, value)| is_set(value) && !KNOWN.split(' ').any(|known| known == *name));
+        let unknown =
+            arguments.iter().filter(|(name, value)| is_set(value) && !KNOWN.split(' ').any(|known| known == *name));
         let mut unknown: Vec<&str> = unknown.map(|(name, _)| name.as_str()).collect();
         unknown.extend(arguments.get("endpoints").filter(|it| is_set(&it["sso"])).map(|_| "endpoints.sso"));
         if !unknown.is_empty() {
@@ -66,7 +70,8 @@ impl Settings {
                 .hint("name the state yourself: --state s3://BUCKET/KEY --lock-table TABLE"));
         }
         let arguments = Value::Object(arguments);
-        let required = |name: &str| text(&arguments[name]).ok_or_else(|| invalid(format!("the S3 backend has no {name}")));
+        let required =
+            |name: &str| text(&arguments[name]).ok_or_else(|| invalid(format!("the S3 backend has no {name}")));
         let mut settings = Self {
             bucket: required("bucket")?,
             key: required("key")?,
@@ -95,15 +100,17 @@ impl Settings {
 
     /// The argument, or else the first of these variables that is set.
     pub fn setting(&self, name: &str, variables: &[&str]) -> Option<String> {
-        text(&self.arguments[name]).or_else(|| variables.iter().find_map(|it| self.environment.get(it)).map(str::to_owned))
+        text(&self.arguments[name])
+            .or_else(|| variables.iter().find_map(|it| self.environment.get(it)).map(str::to_owned))
     }
 
     /// `None` leaves it to the SDK, which reads `AWS_ENDPOINT_URL` and the profile.
     pub fn endpoint(&self, service: &str) -> Option<String> {
         let older = if service == "s3" { "endpoint".to_owned() } else { format!("{service}_endpoint") };
         let upper = service.to_uppercase();
-        let url = text(&self.arguments["endpoints"][service])
-            .or_else(|| self.setting(&older, &[&format!("AWS_ENDPOINT_URL_{upper}"), &format!("AWS_{upper}_ENDPOINT")]))?;
+        let url = text(&self.arguments["endpoints"][service]).or_else(|| {
+            self.setting(&older, &[&format!("AWS_ENDPOINT_URL_{upper}"), &format!("AWS_{upper}_ENDPOINT")])
+        })?;
         Some(if url.contains("://") { url } else { format!("https://{url}") })
     }
 
@@ -123,7 +130,11 @@ impl Settings {
     }
 
     pub fn key_of(&self, workspace: &str) -> String {
-        if workspace == DEFAULT_WORKSPACE { self.key.clone() } else { format!("{}{workspace}/{}", self.workspace_folder(), self.key) }
+        if workspace == DEFAULT_WORKSPACE {
+            self.key.clone()
+        } else {
+            format!("{}{workspace}/{}", self.workspace_folder(), self.key)
+        }
     }
 
     pub fn tagging(&self, name: &str) -> Option<String> {
@@ -138,7 +149,9 @@ fn encryption(kms_key: Option<String>, customer_key: Option<String>) -> Result<E
         (Some(_), Some(_)) => Err(invalid("the S3 backend has both kms_key_id and an SSE-C key".into())),
         (Some(key), None) => Ok(Encryption::Kms(key)),
         (None, Some(key)) => match BASE64_STANDARD.decode(&key) {
-            Ok(raw) if raw.len() == 32 => Ok(Encryption::Customer { md5: BASE64_STANDARD.encode(Md5::digest(raw)), key }),
+            Ok(raw) if raw.len() == 32 => {
+                Ok(Encryption::Customer { md5: BASE64_STANDARD.encode(Md5::digest(raw)), key })
+            }
             _ => Err(invalid("the SSE-C key is not 32 bytes in base64".into())),
         },
         (None, None) => Ok(Encryption::Managed),

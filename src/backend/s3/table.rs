@@ -46,12 +46,16 @@ impl Item<'_> {
     /// With a value, an item that holds another is left alone.
     pub fn delete(&self, only_if: Option<&str>, patience: Patience) -> Result<(), Error> {
         let delete = || {
-            let mut request = self.store.clients()?.dynamodb.delete_item().table_name(self.table).key("LockID", string(&self.id));
+            let mut request =
+                self.store.clients()?.dynamodb.delete_item().table_name(self.table).key("LockID", string(&self.id));
             if let Some(value) = only_if {
-                request = request.condition_expression(format!("{} = :value", self.field)).expression_attribute_values(":value", string(value));
+                request = request
+                    .condition_expression(format!("{} = :value", self.field))
+                    .expression_attribute_values(":value", string(value));
             }
             self.store.requests.send(patience, |_| async { Ok(request.clone().send().await.map(drop)?) })
         };
-        delete().or_else(|fault| if fault.is_failed_condition() { Ok(()) } else { Err(self.explain("DeleteItem", fault)) })
+        delete()
+            .or_else(|fault| if fault.is_failed_condition() { Ok(()) } else { Err(self.explain("DeleteItem", fault)) })
     }
 }

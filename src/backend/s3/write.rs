@@ -69,7 +69,12 @@ impl StateObject {
 
     /// Gives the new ETag. After any try that may have landed, reads back to find out.
     fn put_state(&self, content: &Content, expected: &Stored) -> Result<(Option<String>, Written), WriteError> {
-        let put = Put { key: &self.key, content, tags: "state_tags", stored_encryption: expected.revision.encryption.as_ref() };
+        let put = Put {
+            key: &self.key,
+            content,
+            tags: "state_tags",
+            stored_encryption: expected.revision.encryption.as_ref(),
+        };
         let mut condition = expected.revision.etag.as_deref().map_or(Condition::Absent, Condition::Matches);
         let (mut tries, mut warnings) = (Tries::default(), Vec::new());
         let (mut may_have_landed, mut may_yet_land) = (false, false);
@@ -79,7 +84,10 @@ impl StateObject {
                 Err(fault) => fault,
             };
             if fault.is_unsupported() && !may_have_landed && !matches!(condition, Condition::None) {
-                warnings.push("this store has no conditional writes, so the ETag was compared just before the write instead".into());
+                warnings.push(
+                    "this store has no conditional writes, so the ETag was compared just before the write instead"
+                        .into(),
+                );
                 self.confirm_revision(expected)?;
                 condition = Condition::None;
                 continue;
@@ -95,7 +103,10 @@ impl StateObject {
             let failure = |error, is_in_doubt| Err(if is_in_doubt { WriteError::Unknown(error) } else { error.into() });
             match self.store.get(&self.key, None, Patience::Insistent).map(Option::unwrap_or_default) {
                 Ok(now) if content.equals(&now.bytes) => {
-                    return Ok((now.revision.etag, Written { version_id: now.version_id, warnings, ..Written::default() }));
+                    return Ok((
+                        now.revision.etag,
+                        Written { version_id: now.version_id, warnings, ..Written::default() },
+                    ));
                 }
                 Ok(now) if now.bytes != expected.bytes && may_have_landed => {
                     let why = "the reply to our write was lost, and someone else has written the state since";
@@ -113,7 +124,8 @@ impl StateObject {
     pub(super) fn record_digest(&self, value: &str, etag: Option<&str>) -> Result<()> {
         let Some(digest) = self.digest() else { return Ok(()) };
         let created = digest.create(value, Patience::Insistent);
-        let is_current = self.store.head(&self.key, Patience::Insistent).map(|now| etag.is_none() || now.etag.as_deref() == etag);
+        let is_current =
+            self.store.head(&self.key, Patience::Insistent).map(|now| etag.is_none() || now.etag.as_deref() == etag);
         let unrecorded = |error: Error| {
             let why = format!("the digest {value} may not be recorded in item {}", digest.id);
             ErrorKind::Digest.because(why).hint("check and mend it: tfsurgeon doctor --repair").and(error)
@@ -122,17 +134,21 @@ impl StateObject {
             (_, Ok(false)) => {
                 digest.delete(Some(value), Patience::Insistent).map_err(unrecorded)?;
                 Err(ErrorKind::Stale
-                    .because("someone who ignores the lock wrote the state just after us, and may have dropped our change")
+                    .because(
+                        "someone who ignores the lock wrote the state just after us, and may have dropped our change",
+                    )
                     .hint("run the command again with --dry-run to see"))
             }
             (Ok(()), _) => Ok(()),
-            (Err(fault), _) if fault.is_failed_condition() => match digest.get(Patience::Insistent).map_err(unrecorded)? {
-                Some(stored) if stored != value => {
-                    // A writer that we overtook recorded its digest late.
-                    digest.delete(Some(&stored), Patience::Insistent).map_err(unrecorded)
+            (Err(fault), _) if fault.is_failed_condition() => {
+                match digest.get(Patience::Insistent).map_err(unrecorded)? {
+                    Some(stored) if stored != value => {
+                        // A writer that we overtook recorded its digest late.
+                        digest.delete(Some(&stored), Patience::Insistent).map_err(unrecorded)
+                    }
+                    _ => Ok(()),
                 }
-                _ => Ok(()),
-            },
+            }
             (Err(fault), _) => Err(unrecorded(digest.explain("PutItem", fault))),
         }
     }

@@ -96,7 +96,10 @@ impl<'a> Comparison<'a> {
             }
             (Value::Array(old), Value::Array(new)) => self.walk_unordered(old, new, unknown, path),
             _ if is_empty(before) && is_empty(after) => {}
-            _ if is_scalar(before) && is_scalar(after) && (before == after || canonical(before) == canonical(after)) => {
+            _ if is_scalar(before)
+                && is_scalar(after)
+                && (before == after || canonical(before) == canonical(after)) =>
+            {
                 self.equal.push((AttributePath(path.clone()), after));
             }
             _ => self.differences.push(Difference { path: AttributePath(path.clone()), before, after }),

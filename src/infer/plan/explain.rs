@@ -79,7 +79,8 @@ struct Explainer<'a> {
 
 impl Matching<'_> {
     pub fn explain(&self) -> Vec<Explanation> {
-        let mut explainer = Explainer { matching: self, censor: Censor::new(self.plan, self.state), cascades: BTreeMap::new() };
+        let mut explainer =
+            Explainer { matching: self, censor: Censor::new(self.plan, self.state), cascades: BTreeMap::new() };
         let unresolved = self.unresolved();
         let changes = self.plan.changes.iter().enumerate();
         let notable = changes.filter(|(_, it)| matches!(it.action, Action::Delete | Action::Replace | Action::Update));
@@ -126,7 +127,10 @@ impl Explainer<'_> {
             }
         } else if let Some(unresolved) = unresolved {
             it.advice.push(format!("if it is the same object: {}", unresolved.command));
-            (Cause::Unresolved, format!("it may have become {}; {}", some_of(&unresolved.candidates, 4), unresolved.reason))
+            (
+                Cause::Unresolved,
+                format!("it may have become {}; {}", some_of(&unresolved.candidates, 4), unresolved.reason),
+            )
         } else if change.action == Action::Delete {
             it.advice.push(format!("to keep it but stop managing it: tfsurgeon rm {}", shell_word(&change.stored)));
             (Cause::Removed, format!("{}, and nothing new looks like it; no move helps", why_deleted(&change.reason)))
@@ -140,12 +144,15 @@ impl Explainer<'_> {
         let plan = self.matching.plan;
         let differences = known_differences(change);
         for difference in &differences {
-            let [before, after] = [difference.before, difference.after].map(|it| self.censor.value(it, &difference.path, &[change]));
+            let [before, after] =
+                [difference.before, difference.after].map(|it| self.censor.value(it, &difference.path, &[change]));
             let path = self.censor.path(&difference.path, &[change]);
             it.attributes.push(Attribute { path, before, after, drift: has_drifted(plan, at, difference) });
         }
         let is_argument = |path: &AttributePath| {
-            plan.graph.resource(&change.address.resource).is_some_and(|node| node.arguments.keys().any(|it| it.overlaps(path)))
+            plan.graph
+                .resource(&change.address.resource)
+                .is_some_and(|node| node.arguments.keys().any(|it| it.overlaps(path)))
         };
         let unknown = marked_paths(&change.unknown).into_iter().filter(|path| matters(change, path));
         for path in unknown.filter(|path| change.action == Action::Replace || is_argument(path)) {
@@ -168,7 +175,9 @@ impl Explainer<'_> {
             let block = self.matching.config.resource(&change.address.resource);
             let place = block.map_or_else(|| "its block".to_owned(), |block| format!("the block at {}", block.place));
             let paths = some_of(&drifted, usize::MAX);
-            it.advice.push(format!("to keep the outside change, add `lifecycle {{ ignore_changes = [{paths}] }}` to {place}"));
+            it.advice.push(format!(
+                "to keep the outside change, add `lifecycle {{ ignore_changes = [{paths}] }}` to {place}"
+            ));
         }
         let roots = some_of(&it.roots, 4);
         match change.reason.as_str() {
@@ -186,13 +195,19 @@ impl Explainer<'_> {
                 (Cause::Cascade, format!("it follows from the change to {roots}; moving this object does not help"))
             }
             _ if change.action == Action::Replace => {
-                let paths = if it.forces_replacement.is_empty() { "the provider".to_owned() } else { it.forces_replacement.join(", ") };
+                let paths = if it.forces_replacement.is_empty() {
+                    "the provider".to_owned()
+                } else {
+                    it.forces_replacement.join(", ")
+                };
                 (Cause::Attribute, format!("{paths} forces replacement; no move helps"))
             }
             _ if !drifted.is_empty() && differences.iter().all(|it| has_drifted(plan, at, it)) => {
                 (Cause::Drift, "it was changed outside Terraform, and the plan would change it back".to_owned())
             }
-            _ if !drifted.is_empty() => (Cause::Drift, "it was changed outside Terraform, and its configuration changed too".to_owned()),
+            _ if !drifted.is_empty() => {
+                (Cause::Drift, "it was changed outside Terraform, and its configuration changed too".to_owned())
+            }
             _ => {
                 it.advice.push("if something else sets these values, list them in ignore_changes".to_owned());
                 (Cause::Configuration, "the configuration differs from what the state recorded".to_owned())
@@ -224,9 +239,12 @@ impl Explainer<'_> {
         let source = self.matching.source_of[at];
         let mut cascade = Cascade { roots: [at].into(), persists: source.is_none_or(|source| source == at) };
         self.cascades.insert(at, cascade.clone());
-        let is_own_doing = !known_differences(change).is_empty() || !matches!(change.reason.as_str(), "" | "replace_because_cannot_update");
+        let is_own_doing = !known_differences(change).is_empty()
+            || !matches!(change.reason.as_str(), "" | "replace_because_cannot_update");
         if source == Some(at) && !is_own_doing && depth < DEEPEST_CASCADE {
-            cascade = Some(self.inflow(at, &|path| matters(change, path), depth)).filter(|it| !it.roots.is_empty()).unwrap_or(cascade);
+            cascade = Some(self.inflow(at, &|path| matters(change, path), depth))
+                .filter(|it| !it.roots.is_empty())
+                .unwrap_or(cascade);
         }
         self.cascades.insert(at, cascade.clone());
         cascade

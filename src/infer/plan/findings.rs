@@ -40,7 +40,8 @@ impl Matching<'_> {
             if leaving.contains(from) || self.state.instance(from).is_none() || change.before.is_null() {
                 continue;
             }
-            if from != to && from.resource.same_type(&to.resource) && !unresolved.contains_key(&at) && taken.insert(to) {
+            if from != to && from.resource.same_type(&to.resource) && !unresolved.contains_key(&at) && taken.insert(to)
+            {
                 findings.moves.push(Move::new(from.clone(), to.clone(), &implied));
             } else if !change.is_deposed {
                 staying.insert(from);
@@ -53,7 +54,9 @@ impl Matching<'_> {
         findings.evidence.extend(self.near_misses(&censor));
         findings.unresolved = unresolved.into_values().collect();
         if self.plan.is_partial {
-            findings.warnings.push("the plan is partial (-target, or deferred changes), so moves may be missing".into());
+            findings
+                .warnings
+                .push("the plan is partial (-target, or deferred changes), so moves may be missing".into());
         }
         findings.set_aside_collisions(self.state)
     }
@@ -61,8 +64,10 @@ impl Matching<'_> {
     /// An address that nothing declares, so that Terraform destroys what is there.
     fn parking_for(&self, from: &Address) -> Address {
         let suffixes = [String::new()].into_iter().chain((2..).map(|number| format!("_{number}")));
-        let mut places = suffixes.map(|it| from.resource.named(&format!("{}_parked{it}", from.resource.name)).at(from.key.clone()));
-        let is_free = |at: &Address| self.state.instance(at).is_none() && self.plan.graph.resource(&at.resource).is_none();
+        let mut places =
+            suffixes.map(|it| from.resource.named(&format!("{}_parked{it}", from.resource.name)).at(from.key.clone()));
+        let is_free =
+            |at: &Address| self.state.instance(at).is_none() && self.plan.graph.resource(&at.resource).is_none();
         places.find(is_free).unwrap_or_else(|| from.clone())
     }
 
@@ -87,9 +92,15 @@ impl Matching<'_> {
                 (fit.map(Fit::rank), to.resource.name != from.resource.name, to.key != from.key, target)
             });
             let reason = match offers[0] {
-                (target, _) if self.changes_provider(source, target) => "it looks the same, but uses another provider configuration",
-                (_, Some(fit)) if fit.level == Level::Doubtful => "it is similar, but the plan does not show that it is the same object",
-                (_, Some(fit)) if fit.is_baseless && offers.len() == 1 => "the plan knows nothing of it that could tell it from another",
+                (target, _) if self.changes_provider(source, target) => {
+                    "it looks the same, but uses another provider configuration"
+                }
+                (_, Some(fit)) if fit.level == Level::Doubtful => {
+                    "it is similar, but the plan does not show that it is the same object"
+                }
+                (_, Some(fit)) if fit.is_baseless && offers.len() == 1 => {
+                    "the plan knows nothing of it that could tell it from another"
+                }
                 _ => "it has a twin: nothing in the plan tells them apart",
             };
             let candidates = offers.iter().take(MOST_CANDIDATES).map(|(target, _)| changes[*target].address.clone());
@@ -103,11 +114,18 @@ impl Matching<'_> {
         for class in &self.classes {
             let free = self.pools[class.pool].nearest(&class.wanted).filter(|&source| self.target_of[source].is_none());
             let mut seen = HashSet::default();
-            let nearest: Vec<usize> = free.filter(|source| seen.insert(*source)).take(NEAR_MISSES_PER_ADDRESS).collect();
+            let nearest: Vec<usize> =
+                free.filter(|source| seen.insert(*source)).take(NEAR_MISSES_PER_ADDRESS).collect();
             for &target in class.targets.iter().filter(|&&target| self.source_of[target].is_none()) {
                 misses.extend(nearest.iter().filter(|source| **source != target).map(|&source| {
                     let likeness = class.fits.get(&source).map(|it| super::pool::Likeness { is_named: true, ..*it });
-                    self.evidence(source, target, likeness.and_then(|it| self.judge(source, target, it)).as_ref(), censor).0
+                    self.evidence(
+                        source,
+                        target,
+                        likeness.and_then(|it| self.judge(source, target, it)).as_ref(),
+                        censor,
+                    )
+                    .0
                 }));
             }
         }
@@ -116,12 +134,21 @@ impl Matching<'_> {
     }
 
     /// With the paths that differ.
-    fn evidence(&self, source: usize, target: usize, fit: Option<&Fit>, censor: &Censor) -> (Evidence, BTreeSet<String>) {
+    fn evidence(
+        &self,
+        source: usize,
+        target: usize,
+        fit: Option<&Fit>,
+        censor: &Censor,
+    ) -> (Evidence, BTreeSet<String>) {
         let (old, new) = (&self.plan.changes[source], &self.plan.changes[target]);
         let (from, to) = (old.stored.clone(), new.address.clone());
-        let mut evidence = Evidence { from, to, accepted: false, equal: vec![], references: vec![], differences: vec![] };
+        let mut evidence =
+            Evidence { from, to, accepted: false, equal: vec![], references: vec![], differences: vec![] };
         let mut differing = BTreeSet::new();
-        let Some(wanted) = self.class_of[target].map(|class| &self.classes[class].wanted) else { return (evidence, differing) };
+        let Some(wanted) = self.class_of[target].map(|class| &self.classes[class].wanted) else {
+            return (evidence, differing);
+        };
         let comparison = Comparison::of(&old.before, &wanted.values, &wanted.unknown);
         let owners = [old, new];
         evidence.equal = comparison.equal.iter().map(|(path, _)| censor.path(path, &owners)).collect();
@@ -142,8 +169,11 @@ impl Matching<'_> {
             differing.insert(path);
         }
         let uses: BTreeSet<usize> = fit.iter().flat_map(|fit| &fit.uses).copied().collect();
-        evidence.references = uses.into_iter().map(|used| format!("both use {}", self.plan.changes[used].address)).collect();
-        evidence.references.extend(fit.filter(|fit| fit.users > 0).map(|_| "the same objects or outputs use both".to_owned()));
+        evidence.references =
+            uses.into_iter().map(|used| format!("both use {}", self.plan.changes[used].address)).collect();
+        evidence
+            .references
+            .extend(fit.filter(|fit| fit.users > 0).map(|_| "the same objects or outputs use both".to_owned()));
         (evidence, differing)
     }
 }

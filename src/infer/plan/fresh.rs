@@ -35,11 +35,12 @@ impl Plan {
             }
             // A provider may rewrite anything but the id when it upgrades an object's schema.
             let same_schema = self.prior.get(&change.address) == Some(&state.schema_version(instance));
-            let (stored, planned) = (state.attributes(instance), self.drift.get(&change.address).unwrap_or(&change.before));
+            let (stored, planned) =
+                (state.attributes(instance), self.drift.get(&change.address).unwrap_or(&change.before));
             let differences = Comparison::of(&stored.values, planned, &false.into()).differences;
-            let changed = differences.iter().find(|it| {
-                !is_empty(it.before) && !is_empty(it.after) && (same_schema || it.path.root() == "id")
-            });
+            let changed = differences
+                .iter()
+                .find(|it| !is_empty(it.before) && !is_empty(it.after) && (same_schema || it.path.root() == "id"));
             if let Some(changed) = changed {
                 return Some(format!("{} has another {} in the state", change.stored, changed.path.root()));
             }

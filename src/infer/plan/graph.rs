@@ -80,7 +80,8 @@ impl Graph {
             }
             let calls = body.module_calls.iter();
             pending.extend(calls.map(|(name, it)| (path.child(&Name::from(name.as_str())), node(it), &it.module)));
-            call.outputs = body.outputs.iter().map(|(name, it)| (name.clone(), references(&it["expression"]))).collect();
+            call.outputs =
+                body.outputs.iter().map(|(name, it)| (name.clone(), references(&it["expression"]))).collect();
             graph.calls.insert(path, call);
         }
         graph
@@ -119,8 +120,7 @@ fn collect(value: &Value, path: &mut Vec<Segment>, node: &mut Node) {
 /// Terraform follows each reference with every shorter form of it, and those are left out.
 fn references(expression: &Value) -> Vec<String> {
     let all: Vec<&str> = expression["references"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-    let is_shorter_form = |at: usize| {
-        at > 0 && all[at - 1].strip_prefix(all[at]).is_some_and(|rest| rest.starts_with(['.', '[']))
-    };
+    let is_shorter_form =
+        |at: usize| at > 0 && all[at - 1].strip_prefix(all[at]).is_some_and(|rest| rest.starts_with(['.', '[']));
     (0..all.len()).filter(|&at| !is_shorter_form(at)).map(|at| all[at].to_owned()).collect()
 }

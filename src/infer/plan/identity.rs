@@ -5,15 +5,35 @@ use serde_json::Value;
 use crate::addr::Segment;
 
 const OWN_NAMES: [&str; 14] = [
-    "name", "identifier", "bucket", "cidr", "cidr_block", "key", "filename", "host", "hostname", "domain",
-    "domain_name", "url", "email", "username",
+    "name",
+    "identifier",
+    "bucket",
+    "cidr",
+    "cidr_block",
+    "key",
+    "filename",
+    "host",
+    "hostname",
+    "domain",
+    "domain_name",
+    "url",
+    "email",
+    "username",
 ];
 const PLACES: [&str; 8] = ["region", "zone", "location", "project", "namespace", "account", "environment", "env"];
 const FIXED_ENDINGS: [&str; 11] =
     ["name", "identifier", "id", "arn", "prefix", "path", "block", "type", "engine", "port", "protocol"];
 const SECRET_WORDS: [&str; 10] = [
-    "password", "passwd", "passphrase", "secret", "token", "private_key", "credential", "connection_string",
-    "api_key", "access_key",
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "token",
+    "private_key",
+    "credential",
+    "connection_string",
+    "api_key",
+    "access_key",
 ];
 
 fn fields(path: &[Segment]) -> impl DoubleEndedIterator<Item = &str> {
@@ -30,7 +50,8 @@ fn last_word(field: &str) -> &str {
 
 /// Tags and the like, which people change without meaning another object.
 pub fn is_label(path: &[Segment]) -> bool {
-    let holds_labels = |field: &str| matches!(last_word(field), "tags" | "labels" | "annotations") || field == "tags_all";
+    let holds_labels =
+        |field: &str| matches!(last_word(field), "tags" | "labels" | "annotations") || field == "tags_all";
     fields(path).any(holds_labels) || matches!(last_field(path).as_str(), "description" | "comment")
 }
 
@@ -61,14 +82,15 @@ pub fn is_own_name(path: &[Segment], kind: &str) -> bool {
 /// Whether the object's id or ARN is made from this value.
 pub fn is_part_of_id(value: &Value, object: &Value) -> bool {
     let ids = [&object["id"], &object["arn"]].into_iter().filter_map(Value::as_str);
-    value.as_str().is_some_and(|value| {
-        ids.flat_map(|id| id.split(['/', ':', ',', '|']).chain([id])).any(|part| part == value)
-    })
+    value
+        .as_str()
+        .is_some_and(|value| ids.flat_map(|id| id.split(['/', ':', ',', '|']).chain([id])).any(|part| part == value))
 }
 
 /// Whether a change here usually means another object.
 pub fn is_fixed(path: &[Segment]) -> bool {
-    let is_near_top = path.len() == 1 || path.len() == 2 && is_free_form(path) || fields(path).next() == Some("metadata");
+    let is_near_top =
+        path.len() == 1 || path.len() == 2 && is_free_form(path) || fields(path).next() == Some("metadata");
     is_trigger(path) || is_near_top && (is_place(path) || FIXED_ENDINGS.contains(&last_word(&last_field(path))))
 }
 

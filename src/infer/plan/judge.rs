@@ -69,13 +69,15 @@ impl Matching<'_> {
         if let Some(known) = self.known_origins.borrow().get(&key) {
             return known.clone();
         }
-        let values: Vec<&Value> = link.paths.iter().filter_map(|path| path.find(&self.plan.changes[source].before)).collect();
+        let values: Vec<&Value> =
+            link.paths.iter().filter_map(|path| path.find(&self.plan.changes[source].before)).collect();
         let mut origins = Origins { sources: self.mentioned(&values, &link.referents), is_indirect: false };
         origins.sources.retain(|other| *other != source);
         // A hash or another function of a value leaves no trace of it.
         if origins.sources.is_empty() && !values.iter().all(|value| value.is_null()) {
             let in_pools = |other: &usize| self.pool_of[*other].is_some_and(|pool| key.2.contains(&pool));
-            origins = Origins { sources: self.needs[source].iter().copied().filter(in_pools).collect(), is_indirect: true };
+            origins =
+                Origins { sources: self.needs[source].iter().copied().filter(in_pools).collect(), is_indirect: true };
         }
         self.known_origins.borrow_mut().entry(key).or_insert(origins.into()).clone()
     }
@@ -87,7 +89,9 @@ impl Matching<'_> {
             0..=LARGEST_SEARCHED_GROUP => group.iter().filter_map(|&target| self.live_level(source, target)).min(),
             _ => self.is_wanted[source].then_some(Level::Exact),
         });
-        levels.min().or_else(|| (referents.contains(source) && self.source_of[source].is_none()).then_some(Level::Exact))
+        levels
+            .min()
+            .or_else(|| (referents.contains(source) && self.source_of[source].is_none()).then_some(Level::Exact))
     }
 
     /// Nothing that exists now can become this.
@@ -99,7 +103,8 @@ impl Matching<'_> {
         let (old, new) = (&self.plan.changes[source], &self.plan.changes[target]);
         let users = self.vouched.get(&target).map_or(0, |sources| sources.iter().filter(|it| **it == source).count());
         let (uses, redirected) = (Vec::new(), Vec::new());
-        let mut fit = Fit { source, level: likeness.level, uses, users, redirected, is_pending: false, is_baseless: false };
+        let mut fit =
+            Fit { source, level: likeness.level, uses, users, redirected, is_pending: false, is_baseless: false };
         for link in &self.links[target] {
             self.weigh(&mut fit, link, likeness);
         }
@@ -163,8 +168,9 @@ impl Matching<'_> {
     pub(super) fn changes_provider(&self, source: usize, target: usize) -> bool {
         let stored = self.state.instance(&self.plan.changes[source].stored).map(|it| self.state.provider(it));
         let planned = self.plan.graph.resource(&self.plan.changes[target].address.resource);
-        stored.filter(|stored| stored.module.is_root()).zip(planned.and_then(|node| node.root_alias.as_deref())).is_some_and(
-            |(stored, alias)| stored.alias().unwrap_or_default() != alias,
-        )
+        stored
+            .filter(|stored| stored.module.is_root())
+            .zip(planned.and_then(|node| node.root_alias.as_deref()))
+            .is_some_and(|(stored, alias)| stored.alias().unwrap_or_default() != alias)
     }
 }

@@ -114,10 +114,11 @@ impl<'a> Resolver<'a> {
         }
         let for_each = self.for_each(node, written);
         let scope = Scope { module: address.module(), own_key: &address.key, for_each, picked: None };
-        let links = arguments.into_iter().filter(|(references, _)| !references.is_empty()).map(|(references, mut paths)| {
-            paths.dedup();
-            Link { paths, referents: self.expression(&references, scope) }
-        });
+        let links =
+            arguments.into_iter().filter(|(references, _)| !references.is_empty()).map(|(references, mut paths)| {
+                paths.dedup();
+                Link { paths, referents: self.expression(&references, scope) }
+            });
         links.collect()
     }
 
@@ -172,7 +173,12 @@ impl<'a> Resolver<'a> {
         };
         let written_key = rest.first().map(key_of);
         let inner = Scope { own_key: &Key::None, for_each: &[], picked: written_key.as_ref().or(scope.picked), module };
-        let resource = |mode, kind: &str, name: &str| Resource { module: module.clone(), mode, kind: kind.into(), name: name.into() };
+        let resource = |mode, kind: &str, name: &str| Resource {
+            module: module.clone(),
+            mode,
+            kind: kind.into(),
+            name: name.into(),
+        };
         Some(match first.as_str() {
             "count" | "each" | "path" | "terraform" | "tofu" | "self" | "ephemeral" => Referents::default(),
             "var" if module.is_root() => Referents::default(),

@@ -67,7 +67,8 @@ impl<'a> Matching<'a> {
         loop {
             let mut matching = Self::set_up(plan, state, config, ignored, &lessons, &mut resolver);
             matching.run();
-            let has_learnt = matching.bar_needless_swaps(&mut lessons) || matching.find_outdated(&mut lessons, &mut resolver);
+            let has_learnt =
+                matching.bar_needless_swaps(&mut lessons) || matching.find_outdated(&mut lessons, &mut resolver);
             if !has_learnt || passes.next().is_none() {
                 return Ok(matching);
             }
@@ -87,7 +88,10 @@ impl<'a> Matching<'a> {
 
     /// `(source, target)` for each object that takes another address than the plan gives it.
     pub(super) fn moved(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.target_of.iter().enumerate().filter_map(|(source, target)| Some((source, target.filter(|it| *it != source)?)))
+        self.target_of
+            .iter()
+            .enumerate()
+            .filter_map(|(source, target)| Some((source, target.filter(|it| *it != source)?)))
     }
 
     /// An object that Terraform would keep is disturbed only by a shift within its resource, or a closed swap.
@@ -95,7 +99,9 @@ impl<'a> Matching<'a> {
         let changes = &self.plan.changes;
         let is_kept = |at: usize| matches!(changes[at].action, Action::Update | Action::Keep);
         let is_closed = |start: usize| {
-            std::iter::successors(self.target_of[start], |&at| self.target_of[at]).take(changes.len()).any(|at| at == start)
+            std::iter::successors(self.target_of[start], |&at| self.target_of[at])
+                .take(changes.len())
+                .any(|at| at == start)
         };
         let known = lessons.barred.len();
         lessons.barred.extend(self.moved().filter(|&(source, target)| {
@@ -110,11 +116,16 @@ impl<'a> Matching<'a> {
     fn find_outdated(&self, lessons: &mut Lessons, resolver: &mut Resolver) -> bool {
         let changes = &self.plan.changes;
         let is_kept = |at: usize| matches!(changes[at].action, Action::Update | Action::Keep);
-        let displaced: HashSet<usize> = self.moved().flat_map(|(from, to)| [from, to]).filter(|at| is_kept(*at)).collect();
+        let displaced: HashSet<usize> =
+            self.moved().flat_map(|(from, to)| [from, to]).filter(|at| is_kept(*at)).collect();
         let mut has_learnt = false;
-        for (user, change) in changes.iter().enumerate().filter(|(_, change)| !displaced.is_empty() && !change.after.is_null()) {
+        for (user, change) in
+            changes.iter().enumerate().filter(|(_, change)| !displaced.is_empty() && !change.after.is_null())
+        {
             let mut paths = Vec::new();
-            super::compare::each_leaf(&change.after, &mut Vec::new(), &mut |path, _| paths.push(AttributePath(path.to_vec())));
+            super::compare::each_leaf(&change.after, &mut Vec::new(), &mut |path, _| {
+                paths.push(AttributePath(path.to_vec()))
+            });
             for link in resolver.links(user, paths) {
                 for path in &link.paths {
                     let Some(value) = path.find(&change.after) else { continue };

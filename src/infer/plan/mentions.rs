@@ -26,12 +26,14 @@ impl Tokens {
         let mut owners: HashMap<String, Option<usize>> = HashMap::default();
         for &source in &pool.sources {
             let attributes = plan.changes[source].before.as_object().into_iter().flatten();
-            let computed = attributes.filter(|(name, _)| matches!(name.as_str(), "id" | "arn") || pool.computed.contains(*name));
+            let computed =
+                attributes.filter(|(name, _)| matches!(name.as_str(), "id" | "arn") || pool.computed.contains(*name));
             for token in computed.flat_map(|(_, value)| leaves(value)).filter(|token| !token.is_empty()) {
                 owners.entry(token.into_owned()).or_insert(Some(source)).take_if(|owner| *owner != source);
             }
         }
-        let whole: HashMap<String, usize> = owners.into_iter().filter_map(|(token, owner)| Some((token, owner?))).collect();
+        let whole: HashMap<String, usize> =
+            owners.into_iter().filter_map(|(token, owner)| Some((token, owner?))).collect();
         let sought = whole.iter().filter(|(token, _)| (SHORTEST_INSIDE..=LONGEST).contains(&token.len()));
         let (tokens, owners): (Vec<&String>, Vec<usize>) = sought.unzip();
         Self { search: AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(tokens).ok(), owners, whole }

@@ -82,9 +82,9 @@ struct PriorObject {
 }
 
 fn not_a_plan(why: &str) -> Error {
-    ErrorKind::InvalidInput
-        .because(format!("this is not a usable plan: {why}"))
-        .hint("make one with `terraform plan -out=tfplan`, and give tfplan or the output of `terraform show -json tfplan`")
+    ErrorKind::InvalidInput.because(format!("this is not a usable plan: {why}")).hint(
+        "make one with `terraform plan -out=tfplan`, and give tfplan or the output of `terraform show -json tfplan`",
+    )
 }
 
 impl Document {

@@ -90,10 +90,16 @@ impl<'a> Printer<'a> {
         let changes = [Change::Set(Field::Serial), Change::Set(Field::Resources)];
         let untouched_list = entries.is_empty() && base.blocks.is_empty();
         printer.out.copy(&base.bytes, 0..top.span.start as usize);
-        printer.map(base, Level::Top, top, &changes[..if untouched_list { 1 } else { 2 }], |printer, field| match field {
-            Field::Serial => printer.out.put(rewrite.serial.to_string().as_bytes()),
-            _ => printer.list(Spacing::of_list(base, Level::Top, top, field), entries, Self::entry),
-        });
+        printer.map(
+            base,
+            Level::Top,
+            top,
+            &changes[..if untouched_list { 1 } else { 2 }],
+            |printer, field| match field {
+                Field::Serial => printer.out.put(rewrite.serial.to_string().as_bytes()),
+                _ => printer.list(Spacing::of_list(base, Level::Top, top, field), entries, Self::entry),
+            },
+        );
         printer.out.copy(&base.bytes, top.span.end as usize..base.bytes.len());
         printer.out.finish()
     }
@@ -114,7 +120,10 @@ impl<'a> Printer<'a> {
         let provider = self.new_provider(origin, block);
         let each = entry.objects.as_deref().filter(|_| self.uses_each).map(each_mode);
         let objects_change = entry.objects.is_some()
-            || node.children.range().any(|child| provider.is_some() || self.lists(origin, self.object_at[child]).is_some());
+            || node
+                .children
+                .range()
+                .any(|child| provider.is_some() || self.lists(origin, self.object_at[child]).is_some());
 
         let changes = [
             (resource.module != stored.resource.module).then(|| Change::of(Field::Module, !resource.module.is_root())),

@@ -120,7 +120,9 @@ impl Matching<'_> {
             let of_matched = link.referents.certain().filter_map(|used| users.get(&self.source_of[used]?));
             lists.extend(of_matched.min_by_key(|list| list.len()).cloned());
         }
-        lists.extend(self.vouched.get(&target).filter(|sources| sources.iter().any(|it| fits.contains_key(it))).cloned());
+        lists.extend(
+            self.vouched.get(&target).filter(|sources| sources.iter().any(|it| fits.contains_key(it))).cloned(),
+        );
         lists.sort_by_key(Vec::len);
         let (shortest, others) = lists.split_first()?;
         let is_in_all = |source: &usize| others.iter().all(|list| list.contains(source));
@@ -134,7 +136,8 @@ impl Matching<'_> {
         let mut of_source: Vec<Option<Best>> = vec![None; self.live.len()];
         let mut of_target = of_source.clone();
         let targets = self.open_targets();
-        let live = |target: usize| self.live[target].iter().flatten().filter(|fit| self.target_of[fit.source].is_none());
+        let live =
+            |target: usize| self.live[target].iter().flatten().filter(|fit| self.target_of[fit.source].is_none());
         for (&target, fit) in targets.iter().flat_map(|target| live(*target).map(move |fit| (target, fit))) {
             Best::offer(&mut of_source[fit.source], fit.rank(), fit.is_pending, false);
             Best::offer(&mut of_target[target], fit.rank(), fit.is_pending, false);
@@ -159,13 +162,17 @@ impl Matching<'_> {
 
     /// Targets that have an unmatched object of their own.
     fn occupied(&self) -> impl Iterator<Item = usize> {
-        self.open_targets().into_iter().filter(|&at| self.target_of[at].is_none() && !self.plan.changes[at].before.is_null())
+        self.open_targets()
+            .into_iter()
+            .filter(|&at| self.target_of[at].is_none() && !self.plan.changes[at].before.is_null())
     }
 
     /// An object that nothing else claims stays, however much it changes.
     fn keep_uncontested(&mut self) -> bool {
         let mut is_contested = vec![false; self.live.len()];
-        for (target, fit) in self.live.iter().enumerate().flat_map(|(at, fits)| fits.iter().flatten().map(move |it| (at, it))) {
+        for (target, fit) in
+            self.live.iter().enumerate().flat_map(|(at, fits)| fits.iter().flatten().map(move |it| (at, it)))
+        {
             if fit.source != target && fit.level < Level::Doubtful {
                 (is_contested[target], is_contested[fit.source]) = (true, true);
             }
@@ -191,7 +198,9 @@ impl Matching<'_> {
             self.live[target] = Some(Vec::new());
             for link in &self.links[target] {
                 let origins = self.origins(source, link);
-                link.referents.certain().for_each(|used| self.vouched.entry(used).or_default().extend(&origins.sources));
+                link.referents
+                    .certain()
+                    .for_each(|used| self.vouched.entry(used).or_default().extend(&origins.sources));
             }
         }
         !pairs.is_empty()

@@ -90,8 +90,10 @@ impl<'a> Matching<'a> {
         let declaration = self.config.resource(&change.address.resource);
         let ignore_changes = declaration.into_iter().flat_map(|declaration| &declaration.ignore_changes);
         // With `ignore_changes = all` anything would fit, so a difference must still count.
-        let mut ignored: Vec<AttributePath> = ignored.iter().chain(ignore_changes).filter(|it| !it.0.is_empty()).cloned().collect();
-        let all_tags = |path: &AttributePath| AttributePath([&[Segment::Field("tags_all".into())], &path.0[1..]].concat());
+        let mut ignored: Vec<AttributePath> =
+            ignored.iter().chain(ignore_changes).filter(|it| !it.0.is_empty()).cloned().collect();
+        let all_tags =
+            |path: &AttributePath| AttributePath([&[Segment::Field("tags_all".into())], &path.0[1..]].concat());
         ignored.extend(ignored.iter().filter(|path| path.root() == "tags").map(all_tags).collect::<Vec<_>>());
 
         let mut wanted = Wanted { values: change.after.clone(), unknown: change.unknown.clone(), ignored };
@@ -100,9 +102,11 @@ impl<'a> Matching<'a> {
         let planned = self.plan.graph.resource(&change.address.resource).map(|node| node.arguments.keys());
         let written = declaration.into_iter().flat_map(|declaration| declaration.references.keys());
         let arguments: Vec<&AttributePath> = planned.into_iter().flatten().collect();
-        let dynamic: Vec<&AttributePath> = written.filter(|it| !arguments.iter().any(|other| other.overlaps(it))).collect();
+        let dynamic: Vec<&AttributePath> =
+            written.filter(|it| !arguments.iter().any(|other| other.overlaps(it))).collect();
         let is_unknown = |path: &[Segment]| {
-            let is_set = || arguments.iter().chain(&dynamic).any(|argument| argument.overlaps(&AttributePath(path.to_vec())));
+            let is_set =
+                || arguments.iter().chain(&dynamic).any(|argument| argument.overlaps(&AttributePath(path.to_vec())));
             let held = || AttributePath(path.to_vec());
             outdated.iter().any(|outdated| outdated.covers(path))
                 || is_kept && !is_set() && held().find(&change.before) == held().find(&change.after)
@@ -128,7 +132,8 @@ impl<'a> Matching<'a> {
         for source in sources {
             let Some(instance) = state.instance(&changes[source].stored) else { continue };
             for name in state.dependencies(&state.objects()[instance.objects.start]) {
-                let holder = |holders: &HashMap<_, _>| *holders.get(&Some(instance.address.module())).or(holders.get(&None))?;
+                let holder =
+                    |holders: &HashMap<_, _>| *holders.get(&Some(instance.address.module())).or(holders.get(&None))?;
                 if let Some(needed) = named.get(&*name).and_then(holder) {
                     self.needs[source].push(needed);
                     self.needed_by[needed].push(source);

@@ -1,0 +1,354 @@
+//! The command line. Help, the manual, completions and `docs/commands.md` all come from here.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+
+use crate::text::parse_duration;
+
+const PATTERNS: &str = "\
+Patterns: * is part of a name, [*] any key, **. any run of modules, and a final .** everything inside.
+Put addresses in single quotes, so that the shell leaves them alone.";
+
+/// Works out, previews and applies Terraform and OpenTofu state moves in one locked write.
+#[derive(Parser)]
+#[command(name = "tfsurgeon", bin_name = "tfsurgeon", version, max_term_width = 100, args_override_self = true)]
+#[command(after_help = "\
+Example:
+  tfsurgeon fix     # work out the moves that the configuration calls for, preview them, and ask
+
+Exit codes: 0 done, 1 refused with the state unchanged, 2 changes pending (--detailed-exitcode),
+3 written or maybe written, and something needs attention.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Which state")]
+pub struct Common {
+    /// Use the state that Terraform would use in DIR; repeat it for several roots
+    #[arg(short = 'C', long, value_name = "DIR", global = true)]
+    pub chdir: Vec<PathBuf>,
+    /// Use this workspace, not the selected one
+    #[arg(long, value_name = "NAME", global = true)]
+    pub workspace: Option<String>,
+    /// Use this file, or s3://BUCKET/KEY; no init is needed
+    #[arg(long, value_name = "LOCATION", global = true)]
+    pub state: Option<String>,
+    /// Follow what init recorded, even where the backend block differs
+    #[arg(long, global = true)]
+    pub trust_init: bool,
+    /// The DynamoDB table that locks an s3:// URL
+    #[arg(long, value_name = "TABLE", global = true)]
+    pub lock_table: Option<String>,
+    /// Lock an s3:// URL with a .tflock file
+    #[arg(long, global = true)]
+    pub use_lockfile: bool,
+    /// The bucket's AWS region
+    #[arg(long, global = true)]
+    pub region: Option<String>,
+    /// The AWS profile to use
+    #[arg(long, value_name = "NAME", global = true)]
+    pub profile: Option<String>,
+    /// Put the bucket in the URL's path, as some S3-compatible stores need
+    #[arg(long, global = true)]
+    pub use_path_style: bool,
+    /// The longest that one request may go without progress
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = timeout, global = true)]
+    pub request_timeout: Duration,
+    /// Print one JSON document, errors included
+    #[arg(long, global = true, help_heading = "Output")]
+    pub json: bool,
+    /// List every move, and the evidence from a plan
+    #[arg(short, long, global = true, help_heading = "Output")]
+    pub verbose: bool,
+    /// Print no colour, as with NO_COLOR
+    #[arg(long, global = true, help_heading = "Output")]
+    pub no_color: bool,
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    parse_duration(text).and_then(|it| if it.is_zero() { Err("it must be longer than zero".into()) } else { Ok(it) })
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Writing")]
+pub struct Writing {
+    /// Preview only
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do not ask
+    #[arg(short, long, aliases = ["auto-approve", "force"])]
+    pub yes: bool,
+    /// With --dry-run, exit 2 if changes are pending or something is unresolved
+    #[arg(long)]
+    pub detailed_exitcode: bool,
+    /// Do the same in every workspace
+    #[arg(long, conflicts_with = "workspace")]
+    pub all_workspaces: bool,
+    /// How long to wait for a lock that someone else holds
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = parse_duration)]
+    pub lock_timeout: Duration,
+    /// With --lock=false, write without a lock
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub lock: Option<bool>,
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Writing")]
+pub struct Changing {
+    #[command(flatten)]
+    pub writing: Writing,
+    /// Pass over sources that are not in the state
+    #[arg(long)]
+    pub skip_missing: bool,
+    /// Also copy the state as it was to PATH; the journal keeps a backup in any case
+    #[arg(long, value_name = "PATH")]
+    pub backup: Option<PathBuf>,
+    /// Plan against the result first, and refuse if anything would be destroyed or replaced
+    #[arg(long)]
+    pub verify: bool,
+    /// With --verify, go on all the same
+    #[arg(long, requires = "verify")]
+    pub allow_destroy: bool,
+    /// For `terraform plan`, where one is run
+    #[arg(last = true, value_name = "PLAN_ARGUMENTS")]
+    pub plan_arguments: Vec<String>,
+}
+
+#[derive(Args, Clone)]
+pub struct Moving {
+    #[command(flatten)]
+    pub changing: Changing,
+    /// Change nothing, and print the moves in this form
+    #[arg(long, value_name = "FORM", help_heading = "Output")]
+    pub emit: Option<Emit>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Emit {
+    Moved,
+    Commands,
+    Moves,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Work out the moves from the configuration, an error or a plan, and apply them
+    #[command(group = ArgGroup::new("from"), after_help = "\
+Examples:
+  tfsurgeon fix                                       # count added or removed, and moved blocks
+  terraform plan 2>&1 | tfsurgeon fix --error -       # \"Cross-package move statement\"
+  tfsurgeon fix --run-plan -- -var-file=prod.tfvars   # renames, new keys, swaps")]
+    Fix {
+        /// Read "Cross-package move statement" errors from FILE, or - for a paste
+        #[arg(long, value_name = "FILE", group = "from")]
+        error: Option<PathBuf>,
+        /// Read a saved plan, or the output of `terraform show -json`
+        #[arg(long, value_name = "FILE", group = "from")]
+        plan: Option<PathBuf>,
+        /// Run plans against a scratch copy until nothing new appears
+        #[arg(long, group = "from")]
+        run_plan: bool,
+        /// In a plan, let this attribute differ, as in tags.Owner or 'ingress[*].description'
+        #[arg(long, value_name = "PATH")]
+        ignore: Vec<String>,
+        #[command(flatten)]
+        moving: Moving,
+    },
+    /// Move objects, all at once; with no addresses, pick them from a list
+    #[command(group = ArgGroup::new("other"), after_help = format!("\
+Examples:
+  tfsurgeon mv aws_instance.a aws_instance.b aws_instance.b aws_instance.a
+  tfsurgeon mv 'aws_iam_role.*' 'module.iam.aws_iam_role.*'
+  tfsurgeon mv 'aws_subnet.a[*]' 'aws_subnet.b[{{.availability_zone}}]'
+  tfsurgeon mv module.db module.db --to-dir ../database
+
+{PATTERNS}
+In a destination each wildcard takes the next capture, {{2}} one by number, {{.tags.Name}} an attribute."))]
+    Mv {
+        /// Pairs of a source and its destination
+        #[arg(value_name = "FROM TO", conflicts_with = "file")]
+        addresses: Vec<String>,
+        /// Read pairs, `terraform state mv` lines or moved blocks from FILE, or - for standard input
+        #[arg(short, long)]
+        file: Option<PathBuf>,
+        /// Move into this state: a file, or s3://BUCKET/KEY
+        #[arg(long, alias = "state-out", value_name = "LOCATION", group = "other")]
+        to_state: Option<String>,
+        /// Move into the state that Terraform would use in DIR
+        #[arg(long, value_name = "DIR", group = "other")]
+        to_dir: Option<PathBuf>,
+        /// Move into this workspace, of --to-dir or else of the same root
+        #[arg(long, value_name = "NAME")]
+        to_workspace: Option<String>,
+        #[command(flatten)]
+        moving: Moving,
+    },
+    /// Move x to x[0], for resources and module calls, in every instance of the modules above
+    #[command(after_help = format!("Example:\n  tfsurgeon add-count '**.aws_s3_bucket.logs' module.cdn\n\n{PATTERNS}"))]
+    AddCount {
+        /// Resources, data sources or module calls
+        #[arg(required = true, value_name = "PATTERN")]
+        patterns: Vec<String>,
+        #[command(flatten)]
+        moving: Moving,
+    },
+    /// Move x[0] to x, where there is only one instance
+    #[command(after_help = format!("Example:\n  tfsurgeon remove-count module.app.aws_instance.web\n\n{PATTERNS}"))]
+    RemoveCount {
+        /// Resources, data sources or module calls
+        #[arg(required = true, value_name = "PATTERN")]
+        patterns: Vec<String>,
+        #[command(flatten)]
+        moving: Moving,
+    },
+    /// Go from count to for_each, or back
+    #[command(group = ArgGroup::new("how").required(true).multiple(true), after_help = "\
+Examples:
+  tfsurgeon rekey aws_subnet.private --by availability_zone
+  tfsurgeon rekey module.site --keys eu,us
+  tfsurgeon rekey aws_subnet.private --to-count --keys a,c,b")]
+    Rekey {
+        /// A resource or a module call
+        pattern: String,
+        /// Take each key from this attribute, as in tags.Name
+        #[arg(long, value_name = "ATTR", group = "how", conflicts_with_all = ["keys", "to_count"])]
+        by: Option<String>,
+        /// One key for each index, in order
+        #[arg(long, value_name = "K,K", value_delimiter = ',', group = "how")]
+        keys: Vec<String>,
+        /// Number the keys from 0, sorted or in the order of --keys
+        #[arg(long, group = "how")]
+        to_count: bool,
+        #[command(flatten)]
+        moving: Moving,
+    },
+    /// Make Terraform forget objects, without destroying them
+    #[command(after_help = format!("Example:\n  tfsurgeon rm 'module.legacy' '**.aws_iam_user.*'\n\n{PATTERNS}"))]
+    Rm {
+        /// Instances, resources or modules
+        #[arg(required = true, value_name = "PATTERN")]
+        patterns: Vec<String>,
+        #[command(flatten)]
+        changing: Changing,
+    },
+    /// Give every resource of one provider to another
+    #[command(after_help = "Example:\n  tfsurgeon replace-provider hashicorp/github integrations/github")]
+    ReplaceProvider {
+        /// The provider's source address now
+        from: String,
+        /// Its new source address
+        to: String,
+        #[command(flatten)]
+        changing: Changing,
+    },
+    /// Print the addresses in the state
+    #[command(after_help = format!("Example:\n  tfsurgeon list 'module.app[*]'\n\n{PATTERNS}"))]
+    List {
+        /// Only what matches one of these
+        #[arg(value_name = "PATTERN")]
+        patterns: Vec<String>,
+    },
+    /// Print an object's provider, dependencies, id and attribute names
+    #[command(after_help = "Example:\n  tfsurgeon show 'aws_instance.web[0]' --attr tags.Name")]
+    Show {
+        /// One instance
+        address: String,
+        /// Print this attribute's value, unless it is marked sensitive
+        #[arg(long, value_name = "PATH")]
+        attr: Vec<String>,
+    },
+    /// Say why each object would be destroyed, replaced or updated, and what helps
+    #[command(after_help = "Example:\n  tfsurgeon explain --plan tfplan")]
+    Explain {
+        /// Read this plan, and do not run one
+        #[arg(long, value_name = "FILE")]
+        plan: Option<PathBuf>,
+        /// Let this attribute differ when looking for moves
+        #[arg(long, value_name = "PATH")]
+        ignore: Vec<String>,
+        /// For `terraform plan`
+        #[arg(last = true, value_name = "PLAN_ARGUMENTS", conflicts_with = "plan")]
+        plan_arguments: Vec<String>,
+    },
+    /// Print removed and import blocks for objects that change resource type
+    #[command(after_help = "\
+Examples:
+  tfsurgeon retype aws_alb.web aws_lb.web --id arn
+  tfsurgeon retype old_site.a new_site.a --import-id 'groups/{.group}/sites/{.name}'")]
+    Retype {
+        /// A resource, an instance or a pattern
+        from: String,
+        /// Its address under the new type
+        to: String,
+        /// The attribute that holds the import id
+        #[arg(long, value_name = "ATTR", default_value = "id")]
+        id: String,
+        /// The import id as text, with attributes in it as {.name}
+        #[arg(long, value_name = "TEMPLATE", conflicts_with = "id")]
+        import_id: Option<String>,
+    },
+    /// List what was done to this state from this machine
+    #[command(after_help = "Example:\n  tfsurgeon history --all")]
+    History {
+        /// Of every state
+        #[arg(long)]
+        all: bool,
+    },
+    /// Take an operation back, keeping what was applied since
+    #[command(after_help = "Example:\n  tfsurgeon undo 3f9c01ab")]
+    Undo {
+        /// From `history`; without it, the latest on this state
+        id: Option<String>,
+        #[command(flatten)]
+        moving: Moving,
+    },
+    /// Put a backup or an older S3 version back, as a new serial
+    #[command(group = ArgGroup::new("from").required(true), after_help = "Example:\n  tfsurgeon restore before.tfstate")]
+    Restore {
+        /// A copy of this state, or - for standard input
+        #[arg(group = "from")]
+        file: Option<PathBuf>,
+        /// An older version of the S3 object
+        #[arg(long, value_name = "VERSION", group = "from", allow_hyphen_values = true)]
+        version_id: Option<String>,
+        #[command(flatten)]
+        changing: Changing,
+    },
+    /// Find what would block or mislead Terraform
+    #[command(after_help = "Example:\n  tfsurgeon doctor --repair")]
+    Doctor {
+        /// Mend what has one right answer, after a preview
+        #[arg(long)]
+        repair: bool,
+        #[command(flatten)]
+        writing: Writing,
+    },
+    /// Release the lock with this id, and no other
+    #[command(alias = "force-unlock", after_help = "Example:\n  tfsurgeon unlock 3d3b5460-4d16-79d0-ddf5-a4c0835d2b09")]
+    Unlock {
+        /// From the error, or from `doctor`
+        id: String,
+        #[command(flatten)]
+        writing: Writing,
+    },
+    /// Print shell completions
+    #[command(
+        after_help = "Example:\n  tfsurgeon completions bash > ~/.local/share/bash-completion/completions/tfsurgeon"
+    )]
+    Completions {
+        /// Your shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, or write one for each command into DIR
+    #[command(after_help = "Example:\n  tfsurgeon man ~/.local/share/man/man1")]
+    Man {
+        /// Where the pages go
+        dir: Option<PathBuf>,
+    },
+}

@@ -1,0 +1,72 @@
+//! The command line: the only code that prints, asks, or reads the environment.
+
+mod args;
+mod change;
+mod commands;
+mod fold;
+mod guided;
+mod inspect;
+mod json;
+mod mend;
+mod outcome;
+mod preview;
+mod prompt;
+mod session;
+mod spelling;
+mod terminal;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use args::Cli;
+use clap::{CommandFactory, Parser};
+use terminal::{Page, Terminal};
+
+use crate::error::{Error, ErrorKind};
+use crate::ops::Progress;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Done = 0,
+    /// The state is unchanged.
+    Refused = 1,
+    Pending = 2,
+    /// The state was written, or may have been.
+    Attention = 3,
+}
+
+/// Runs the `tfsurgeon` command with these arguments, the first of which is the program's name.
+///
+/// It takes over the process's handling of SIGINT, SIGTERM and SIGHUP, and fails only if it cannot.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> std::io::Result<ExitCode> {
+    crate::interrupt::install()?;
+    let arguments = spelling::normalise(&Cli::command(), arguments);
+    let words: Vec<String> = arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let has = |flag: &str| words.iter().take_while(|word| *word != "--").any(|word| word == flag);
+    let terminal = Terminal::new(has("--no-color"));
+    let result = match Cli::try_parse_from(arguments) {
+        Ok(cli) => commands::run(cli, &words, &terminal),
+        Err(help) if !help.use_stderr() || words.len() < 2 => {
+            _ = help.print();
+            Ok(if help.use_stderr() { Exit::Refused } else { Exit::Done })
+        }
+        Err(error) => Err(usage_error(&error)),
+    };
+    let exit = result.unwrap_or_else(|error| {
+        terminal.end();
+        if !has("--json") || json::print(&terminal, json::Change::of_error(&error)).is_err() {
+            terminal.say(Page::default().error(&error));
+        }
+        Exit::Refused
+    });
+    Ok(ExitCode::from(exit as u8))
+}
+
+fn usage_error(error: &clap::Error) -> Error {
+    let text = error.to_string();
+    let mut paragraphs = text.split("\n\n").map(str::trim);
+    let message = paragraphs.next().unwrap_or_default().trim_start_matches("error: ");
+    let advice =
+        paragraphs.filter(|it| !it.contains("use '-- ")).map(|it| it.trim_start_matches("tip: ").replace('\n', " "));
+    ErrorKind::Usage.because(message).with_hints(advice)
+}

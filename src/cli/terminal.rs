@@ -1,0 +1,150 @@
+//! The one owner of the terminal. Results go to standard output, and everything else to standard error.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::ops::Progress;
+use crate::text::printable;
+
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const OLD: Style = AnsiColor::Red.on_default().bold();
+pub const NEW: Style = AnsiColor::Green.on_default().bold();
+pub const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
+
+/// Text for people. Whatever is put in is escaped, so a state or a lock cannot steer the terminal.
+#[derive(Default)]
+pub struct Page(Vec<(Style, String)>);
+
+impl Page {
+    pub fn put(&mut self, style: Style, text: impl Display) -> &mut Self {
+        self.0.push((style, printable(&text.to_string()).into_owned()));
+        self
+    }
+
+    pub fn text(&mut self, text: impl Display) -> &mut Self {
+        self.put(Style::new(), text)
+    }
+
+    pub fn end(&mut self) -> &mut Self {
+        self.0.push((Style::new(), "\n".to_owned()));
+        self
+    }
+
+    pub fn line(&mut self, text: impl Display) -> &mut Self {
+        self.text(text).end()
+    }
+
+    pub fn append(&mut self, mut other: Page) {
+        self.0.append(&mut other.0);
+    }
+
+    pub fn warnings<'a>(&mut self, warnings: impl IntoIterator<Item = &'a String>, most: usize) -> &mut Self {
+        let mut warnings = warnings.into_iter();
+        warnings.by_ref().take(most).for_each(|warning| _ = self.put(CAUTION, "warning: ").line(warning));
+        match warnings.count() {
+            0 => self,
+            more => self.put(FAINT, format!("… and {more} more warnings; --verbose lists them")).end(),
+        }
+    }
+
+    pub fn error(&mut self, error: &Error) -> &mut Self {
+        self.put(OLD, "error: ");
+        error.to_string().lines().for_each(|line| _ = self.line(line));
+        error.hints().iter().for_each(|hint| _ = self.put(STRONG, "hint: ").line(hint));
+        self
+    }
+
+    fn write(&self, out: &mut dyn Write, in_colour: bool) -> io::Result<()> {
+        self.0.iter().try_for_each(|(style, text)| match in_colour && !text.is_empty() {
+            true => write!(out, "{style}{text}{style:#}"),
+            false => out.write_all(text.as_bytes()),
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct Terminal {
+    bar: Arc<Mutex<Option<ProgressBar>>>,
+}
+
+impl Terminal {
+    pub fn new(no_colour: bool) -> Self {
+        if no_colour {
+            ColorChoice::Never.write_global();
+        }
+        console::set_colors_enabled_stderr(AutoStream::choice(&io::stderr()) != ColorChoice::Never);
+        Self { bar: Arc::default() }
+    }
+
+    fn bar(&self) -> MutexGuard<'_, Option<ProgressBar>> {
+        self.bar.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn width(&self) -> usize {
+        console::Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| columns.into())
+    }
+
+    /// For programs: the caller does the escaping. A reader that has left is no failure.
+    pub fn output(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        self.end();
+        let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+        match write(&mut out).and_then(|()| out.flush()) {
+            Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+                Err(ErrorKind::Io.because(format!("cannot write the output: {cause}")).hint("check where it goes"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn show(&self, page: &Page) -> Result<()> {
+        self.output(|out| page.write(out, AutoStream::choice(&io::stdout()) != ColorChoice::Never))
+    }
+
+    /// Nobody should be asked about a preview that went into a file.
+    pub fn show_before_asking(&self, page: &Page) -> Result<()> {
+        if !io::stdout().is_terminal() {
+            self.say(page);
+        }
+        self.show(page)
+    }
+
+    pub fn say(&self, page: &Page) {
+        // There is nowhere left to report a failure of standard error.
+        let say = || {
+            _ = page.write(&mut BufWriter::new(io::stderr()), AutoStream::choice(&io::stderr()) != ColorChoice::Never)
+        };
+        self.bar().as_ref().map_or_else(say, |bar| bar.suspend(say));
+    }
+}
+
+impl Progress for Terminal {
+    fn begin(&self, step: &str, states: Option<usize>) {
+        if !io::stderr().is_terminal() {
+            return;
+        }
+        let (bar, template) = match states {
+            Some(states) => (ProgressBar::new(states as u64), "{msg} {bar:30} {pos}/{len}"),
+            None => (ProgressBar::new_spinner(), "{spinner} {msg}… {elapsed}"),
+        };
+        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let bar = bar.with_style(style).with_message(step.to_owned()).with_finish(ProgressFinish::AndClear);
+        bar.enable_steady_tick(Duration::from_millis(120));
+        *self.bar() = Some(bar);
+    }
+
+    fn advance(&self) {
+        self.bar().iter().for_each(|bar| bar.inc(1));
+    }
+
+    fn end(&self) {
+        self.bar().take().iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
