@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub use attribute::{AttributePath, Segment};
 pub use key::{Key, Quoted};
 pub use moved::{MovedBlock, Place};
-pub use pattern::{Capture, Keyless, Match, Pattern};
+pub use pattern::{Capture, Keyless, Pattern};
 pub use provider::{Provider, ProviderSource};
 pub use syntax::Reach;
 pub use template::Template;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::lex::{KeyWord, Part, Word, is_name};
 use super::syntax::{Reach, StepSyntax, Syntax, Tail};
-use super::{AttributePath, Capture, Endpoint, Key, Module, Name, Pattern, Resource, Step};
+use super::{AttributePath, Capture, Endpoint, Key, Module, Name, Resource, Step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::printable;
 
@@ -44,15 +44,6 @@ impl Template {
 
     pub fn uses_attribute(&self) -> bool {
         self.syntax.clone().words_mut().flat_map(|word| &word.0).any(|part| matches!(part, Part::Attribute(_)))
-    }
-
-    /// Matches whatever this destination could become.
-    pub fn as_pattern(&self) -> Pattern {
-        let mut syntax = self.syntax.clone();
-        for part in syntax.words_mut().flat_map(|word| &mut word.0).filter(|part| !matches!(part, Part::Text(_))) {
-            *part = Part::Star;
-        }
-        Pattern { text: self.text.clone(), syntax }
     }
 
     /// A destination that ends in `**` gives the module that the contents go into.

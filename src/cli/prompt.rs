@@ -34,7 +34,7 @@ fn escaped(items: &[String]) -> Vec<String> {
 
 pub fn one_of<T: Clone>(prompt: &str, options: &[(String, T)]) -> Result<T> {
     let labels = escaped(&options.iter().map(|(label, _)| label.clone()).collect::<Vec<_>>());
-    let select = |theme: &_| {
+    let select = |theme: &ColorfulTheme| {
         Select::with_theme(theme)
             .with_prompt(printable(prompt))
             .items(&labels)
@@ -73,7 +73,7 @@ pub fn text(prompt: &str, initial: &str, check: impl Fn(&str) -> Result<()>) -> 
     let validate = |text: &String| {
         check(text).map_err(|error| printable(error.to_string().lines().next().unwrap_or_default()).into_owned())
     };
-    let input = |theme: &_| {
+    let input = |theme: &ColorfulTheme| {
         Input::with_theme(theme)
             .with_prompt(prompt)
             .with_initial_text(printable(initial))

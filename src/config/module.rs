@@ -35,7 +35,6 @@ pub struct Declaration {
 
 #[derive(Default)]
 pub struct ModuleConfig {
-    pub folder: String,
     /// As if they were in the root module.
     pub resources: BTreeMap<Resource, Declaration>,
     pub calls: BTreeMap<Name, Declaration>,
@@ -140,7 +139,7 @@ impl ModuleConfig {
     /// `None` if the folder has no configuration file.
     pub(super) fn read(root: &Path, folder: &str, tool: Option<Tool>) -> Result<Option<Self>> {
         let files = source_files(&root.join(folder), tool)?;
-        let mut module = Self { folder: folder.to_owned(), ..Self::default() };
+        let mut module = Self::default();
         for file in &files {
             let name = in_folder(folder, &file.name);
             let tree = Block::parse(&name, &text::read_text(&root.join(&name))?, file.is_json)?;

@@ -11,14 +11,14 @@ mod write;
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub use attributes::{Attributes, leaves};
+pub use attributes::leaves;
 use bytes::Bytes;
 pub use content::Content;
 use scan::{Field, Level, Node, Outline};
 pub use secrets::Secrets;
 pub use write::{Fate, Lists, Rewrite};
 
-use crate::addr::{Address, Module, Name, Provider, Resource};
+use crate::addr::{Address, Name, Provider, Resource};
 
 /// A Terraform or OpenTofu state in format 4.
 #[derive(Clone)]
@@ -111,12 +111,6 @@ impl State {
     pub(crate) fn instances_of(&self, resource: &Resource) -> &[Instance] {
         let rest = &self.instances[self.instances.partition_point(|instance| instance.address.resource < *resource)..];
         &rest[..rest.partition_point(|instance| instance.address.resource == *resource)]
-    }
-
-    /// The instances in a module and its descendants.
-    pub(crate) fn instances_under(&self, module: &Module) -> &[Instance] {
-        let rest = self.instances_from(&module.lower_bound());
-        &rest[..rest.partition_point(|instance| module.contains(instance.address.module()))]
     }
 
     /// The instances, one slice for each resource.
