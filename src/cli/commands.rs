@@ -67,7 +67,9 @@ pub fn run(Cli { command, common }: Cli, words: &[String], terminal: &Terminal) 
             "leave out --, or add --verify or --run-plan",
         ));
     }
-    let session = &Session::new(common, &changing, ignored, words, terminal)?;
+    let mut session = Session::new(common, &changing, ignored, words, terminal)?;
+    session.could_use_a_plan = matches!(command, Command::Fix { plan: None, run_plan: false, .. });
+    let session = &session;
     let flow = Flow { session, writing: &changing.writing, emit };
     let request = match command {
         Command::Fix { error: Some(path), .. } => {

@@ -49,6 +49,9 @@ pub fn of_one(session: &Session, report: &Report) -> Page {
         page.put(FAINT, format!(" Also updates {}.", count(report.rewritten_lists, "dependency list")));
     }
     page.end();
+    if record.is_empty() && report.unresolved.is_empty() && session.could_use_a_plan {
+        page.put(FAINT, format!("If a plan still wants to destroy something, try `{RUN_PLAN}`.")).end();
+    }
     page
 }
 
@@ -161,7 +164,7 @@ pub fn unresolved(session: &Session, page: &mut Page, items: &[Unresolved]) {
     if !rest.is_empty() {
         page.put(FAINT, format!("  … and {} more unresolved (--verbose lists them all)", rest.len())).end();
     }
-    if !items.is_empty() && !session.context.run.command.iter().any(|word| word.contains("plan")) {
+    if !items.is_empty() && session.could_use_a_plan {
         page.put(FAINT, format!("  `{RUN_PLAN}` may settle these from a plan.")).end();
     }
 }

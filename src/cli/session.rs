@@ -19,6 +19,8 @@ pub struct Session {
     pub common: Common,
     pub terminal: Terminal,
     pub context: Context,
+    /// The command is a `fix` that has no plan to go by.
+    pub could_use_a_plan: bool,
     here: PathBuf,
     has_read_input: Cell<bool>,
 }
@@ -89,7 +91,14 @@ impl Session {
             ignored: ignored.iter().map(|path| path.parse()).collect::<Result<_>>()?,
             progress: Box::new(terminal.clone()),
         };
-        Ok(Self { common, terminal: terminal.clone(), context, here, has_read_input: Cell::new(false) })
+        Ok(Self {
+            common,
+            terminal: terminal.clone(),
+            context,
+            could_use_a_plan: false,
+            here,
+            has_read_input: Cell::new(false),
+        })
     }
 
     pub fn names_a_state(&self) -> bool {

@@ -46,7 +46,7 @@ impl<'a> Proposal<'a> {
         let state = first.sound()?;
         let wish = match request {
             Request::Undo(entry) => match undo::propose(context, job, entry, snapshots)? {
-                undo::Inverse::Intent(intent) => Wish::from(*intent),
+                undo::Inverse::Intent(intent) => Wish::from(intent),
                 undo::Inverse::Settled(proposal) => return Ok(proposal),
             },
             _ if let Some(id) = done_before(context, job, state) => {

@@ -12,7 +12,7 @@ use crate::text::{printable, shell_word};
 use crate::txn::Snapshot;
 
 pub enum Inverse<'a> {
-    Intent(Box<Intent>),
+    Intent(Intent),
     Settled(Proposal<'a>),
 }
 
@@ -104,7 +104,7 @@ pub(super) fn propose<'a>(
         State::read(entry.backup(0)?).map_err(|error| error.at(format!("cannot undo {id} from its backup")))?;
     let reason = format!("undo {id} ({})", entry.header.summary).into();
     if snapshots.len() > 1 {
-        return Ok(Inverse::Intent(Intent::reverse(&change.moves, &before, now, &reason).into()));
+        return Ok(Inverse::Intent(Intent::reverse(&change.moves, &before, now, &reason)));
     }
     if entry.status() == Status::Unknown && !change.took_effect(&before, now) {
         return Ok(Inverse::Settled(Proposal::nothing(
@@ -113,7 +113,7 @@ pub(super) fn propose<'a>(
         )));
     }
     if !change.replaces_all && !change.merges_repeats {
-        return Ok(Inverse::Intent(Intent::undo(&change, &before, now, &reason)?.into()));
+        return Ok(Inverse::Intent(Intent::undo(&change, &before, now, &reason)?));
     }
     if now.serial() != entry.landed(0).serial {
         return Err(cannot(entry, "it replaced the whole state, and later writes would be lost"));

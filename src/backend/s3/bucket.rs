@@ -78,7 +78,7 @@ impl S3 {
             let revision = Revision { etag: reply.e_tag, encryption, digest: None };
             Ok(Stored { bytes: bytes.into(), revision, version_id: reply.version_id, wrong_digest: None })
         };
-        or_absent(self.requests.send(patience, &download))
+        or_absent(self.requests.send(patience, download))
     }
 
     /// The ETag, with the mode and key of the object's encryption.

@@ -21,6 +21,9 @@ use crate::state::{State, leaves};
 /// Each pass takes a shift one step further down a chain of dependents.
 const MOST_PASSES: usize = 16;
 
+/// A source, some paths in it, and the pools that were searched.
+type OriginsKey = (usize, Vec<AttributePath>, Vec<usize>);
+
 /// A source is an old object and a target is a planned address. Both go by their position in `Plan::changes`, so
 /// an object that stays where it is has the same number as its target.
 pub struct Matching<'a> {
@@ -37,7 +40,7 @@ pub struct Matching<'a> {
     /// From the stored dependency lists, where they name a single source.
     pub(super) needs: Vec<Vec<usize>>,
     pub(super) needed_by: Vec<Vec<usize>>,
-    pub(super) known_origins: RefCell<HashMap<(usize, Vec<AttributePath>, Vec<usize>), Rc<Origins>>>,
+    pub(super) known_origins: RefCell<HashMap<OriginsKey, Rc<Origins>>>,
     /// For a target, the sources that its matched users used.
     pub(super) vouched: HashMap<usize, Vec<usize>>,
     /// The fits that are still possible. `None` stands for the whole class, where that is too large to list.

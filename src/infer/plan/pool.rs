@@ -139,7 +139,7 @@ impl Pool {
         }
         let heeded = self.holders_of(wanted, |path| !wanted.ignores(path));
         let firm = self.holders_of(wanted, |path| !wanted.ignores(path) && !identity::is_label(path));
-        let rare = everything.iter().filter_map(|list| (list.len() == 1).then(|| list[0]));
+        let rare = everything.iter().filter(|list| list.len() == 1).map(|list| list[0]);
         let inexact = [&heeded, &firm].map(|lists| self.holding_all(lists).take(MOST_INEXACT + 1).collect::<Vec<_>>());
         let is_crowd = inexact.iter().any(|sources| sources.len() > MOST_INEXACT);
         let others: HashSet<usize> = inexact.into_iter().flatten().chain(rare.take(MOST_INEXACT)).collect();

@@ -1,0 +1,17 @@
+//! Drives the real binary against real Terraform, OpenTofu and servers on loopback. Run it with `tests/run.sh`.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod backends;
+mod docs;
+mod faults;
+mod fixing;
+mod journal;
+mod local;
+mod many;
+mod move_files;
+mod moving;
+mod plans;
+mod prompts;
+mod s3;
+mod support;
+mod transfers;

@@ -1,0 +1,97 @@
+//! The questions, through a real terminal.
+
+use rexpect::process::WaitStatus;
+use rexpect::session::{PtySession, spawn_command};
+
+use crate::support::*;
+
+const DOWN: &str = "\x1b[B";
+const SWAP: &str = "mv terraform_data.a terraform_data.b terraform_data.b terraform_data.a";
+
+struct Terminal(PtySession);
+
+impl Terminal {
+    fn open(sandbox: &Sandbox, line: &str) -> Self {
+        let mut command = sandbox.command(BINARY, line);
+        command.env("TERM", "xterm").env("NO_COLOR", "1");
+        Self(spawn_command(command, Some(60_000)).unwrap())
+    }
+
+    fn answer(&mut self, after: &str, keys: &str) -> &mut Self {
+        self.0.exp_string(after).unwrap();
+        // A key that comes before the terminal is in raw mode would be read as part of a line.
+        for key in keys.split_inclusive(|c| !"\x1b[".contains(c)) {
+            std::thread::sleep(std::time::Duration::from_millis(60));
+            self.0.send(key).unwrap();
+            self.0.flush().unwrap();
+        }
+        self
+    }
+
+    #[track_caller]
+    fn ends(&mut self, code: i32) -> String {
+        let rest = self.0.exp_eof().unwrap();
+        assert!(matches!(self.0.process().wait().unwrap(), WaitStatus::Exited(_, actual) if actual == code), "{rest}");
+        rest
+    }
+}
+
+#[test]
+fn the_prompt_applies_chooses_prints_or_cancels() {
+    let sandbox = Sandbox::with_state(small_state(&["a", "b"]));
+    let open = || Terminal::open(&sandbox, "add-count 'terraform_data.*'");
+    open().answer("Cancel", &format!("{DOWN}{DOWN}{DOWN}\r")).ends(1);
+    assert!(open().answer("Cancel", "\x03").ends(1).contains("\x1b[?25h"), "the cursor is shown again");
+    assert!(open().answer("Cancel", &format!("{DOWN}{DOWN}\r")).ends(0).contains("to   = terraform_data.b[0]"));
+    assert_eq!(sandbox.state(), small_state(&["a", "b"]));
+    open()
+        .answer("Cancel", &format!("{DOWN}\r"))
+        .answer("space toggles", " \r")
+        .answer("1 move.", "")
+        .answer("Cancel", "\r")
+        .ends(0);
+    assert_eq!(addresses(&sandbox.state()), ["terraform_data.a", "terraform_data.b[0]"]);
+    assert!(open().answer("Cancel", "\r").ends(0).contains("Wrote serial 3"));
+}
+
+#[test]
+fn no_lock_is_held_at_the_prompt_and_the_change_is_checked_again() {
+    let sandbox = Sandbox::with_state(small_state(&["a", "b", "c"]));
+    let mut asking = Terminal::open(&sandbox, SWAP);
+    asking.answer("Cancel", "");
+    sandbox.tfs("rm terraform_data.c -y").ok();
+    asking.answer("", "\r").ends(0);
+    assert_eq!(sandbox.tfs("show terraform_data.a --attr id").out, "b\n");
+
+    let mut asking = Terminal::open(&sandbox, SWAP);
+    asking.answer("Cancel", "");
+    sandbox.tfs(&format!("{SWAP} -y")).ok();
+    assert!(asking.answer("", "\r").ends(1).contains("changed after the preview"));
+    assert_eq!(sandbox.tfs("show terraform_data.a --attr id").out, "a\n");
+}
+
+#[test]
+fn mv_without_addresses_searches_and_suggests() {
+    let sandbox = Sandbox::with_state(small_state(&["alpha", "omega"]));
+    sandbox.write("main.tf", "resource \"terraform_data\" \"last\" {}");
+    Terminal::open(&sandbox, "mv")
+        .answer("Move what", "omg\r")
+        .answer("terraform_data.last", "\r")
+        .answer("Add another", &format!("{DOWN}\r"))
+        .answer("Move what", "\r")
+        .answer("Type another", &format!("{DOWN}{DOWN}\r"))
+        .answer("Destination", "_2\r")
+        .answer("Preview 2 moves", "\r")
+        .answer("Cancel", "\r")
+        .ends(0);
+    assert_eq!(addresses(&sandbox.state()), ["terraform_data.alpha_2", "terraform_data.last"]);
+}
+
+#[test]
+fn fix_offers_its_unresolved_items() {
+    let sandbox = Sandbox::with_state(small_state(&["old"]));
+    sandbox.write("main.tf", "resource \"terraform_data\" \"new\" {}");
+    let mut terminal = Terminal::open(&sandbox, "fix");
+    terminal.answer("Leave them", "\r").answer("Type another", &format!("{DOWN}\r")).answer("Cancel", "\r").ends(0);
+    assert_eq!(addresses(&sandbox.state()), ["terraform_data.new"]);
+}
