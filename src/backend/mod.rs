@@ -60,7 +60,7 @@ pub trait Backend: Send + Sync {
     }
 
     /// Whether the store keeps older versions, where that can be found out.
-    fn is_versioned(&self) -> Option<bool> {
+    fn is_versioned(&self, _current: &Stored) -> Option<bool> {
         None
     }
 }

@@ -202,7 +202,8 @@ impl Backend for Remote {
         .map_err(|error| self.store.credentials.redact_error(error))
     }
 
-    fn is_versioned(&self) -> Option<bool> {
-        self.native.as_ref()?.is_versioned()
+    fn is_versioned(&self, _current: &Stored) -> Option<bool> {
+        let native = self.native.as_ref()?;
+        native.is_versioned(&native.read().ok()?)
     }
 }

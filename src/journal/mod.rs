@@ -135,6 +135,10 @@ impl Entry {
         self.folder.name()
     }
 
+    pub fn lock_id(&self) -> &str {
+        self.folder.parts().map_or("", |(.., lock)| lock)
+    }
+
     pub fn path(&self) -> &Path {
         &self.folder.0
     }

@@ -89,7 +89,7 @@ pub fn examine(context: &Context, site: &Site) -> Result<Examination> {
             findings.extend(contents(state));
         }
     }
-    if site.backend.is_versioned() == Some(false) {
+    if site.backend.is_versioned(&snapshot.stored) == Some(false) {
         let message = "the bucket keeps no older versions, so only a backup could undo a bad write".to_owned();
         findings.push(Finding {
             severity: Severity::Advice,
@@ -237,6 +237,16 @@ fn contents(state: &State) -> Vec<Finding> {
     findings
 }
 
+/// A run that was killed left its lock on the other state too.
+fn release_leftovers(context: &Context, entry: &Entry) -> Result<()> {
+    for site in sites_of(context, entry)? {
+        if site.backend.holders()?.iter().any(|holder| holder.outlives_holder && holder.info.id == entry.lock_id()) {
+            site.backend.release(entry.lock_id())?;
+        }
+    }
+    Ok(())
+}
+
 /// Gives how far the states were written, with the result.
 pub fn repair(context: &Context, site: &Site, repair: &Repair) -> (Status, Result<()>) {
     let write = |sites: Result<Vec<Site>>, request| {
@@ -254,13 +264,14 @@ pub fn repair(context: &Context, site: &Site, repair: &Repair) -> (Status, Resul
             Ok(true) => return (Status::Applied, Ok(())),
             other => other.map(drop),
         },
-        Repair::Settle(entry, status) => entry.settle(*status),
+        Repair::Settle(entry, status) if entry.header.states.len() == 1 => entry.settle(*status),
+        Repair::Settle(entry, status) => release_leftovers(context, entry).and_then(|()| entry.settle(*status)),
         Repair::MergeRepeats => {
             return write(Site::open(context, site.locator()).map(|site| vec![site]), Request::MergeRepeats);
         }
         Repair::FinishTransfer(entry, record) => {
             return write(
-                sites_of(context, entry),
+                release_leftovers(context, entry).and_then(|()| sites_of(context, entry)),
                 Request::Frozen(Arc::new(Frozen { record: record.clone(), serial: None })),
             );
         }

@@ -86,7 +86,7 @@ fn reading_plain_text(settings: &str) -> String {
         settings.match_indices('{').find(|(at, _)| settings[..*at].split_whitespace().next_back() == Some("state"));
     let settings = match after_brace.map(|(at, _)| settings.split_at(at + 1)) {
         Some((before, after)) => format!("{before}{FALLBACK}{}", after.replacen('}', "\n}", 1)),
-        None => format!("{settings}\nstate {{{FALLBACK}}}"),
+        None => format!("{settings}\nstate {{\nmethod = method.unencrypted.tfsurgeon\n}}"),
     };
     format!("{settings}\nmethod \"unencrypted\" \"tfsurgeon\" {{}}\n")
 }

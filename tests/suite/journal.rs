@@ -19,7 +19,7 @@ fn operations(sandbox: &Sandbox, flags: &str) -> Vec<Value> {
 #[test]
 fn every_kind_of_change_is_undone_to_the_byte_and_redone() {
     let commands = [
-        "mv module.legacy module.modern terraform_data.single 'terraform_data.counted[9]'",
+        "mv module.legacy module.modern terraform_data.single 'terraform_data.counted[99]'",
         "add-count '**.terraform_data.*'",
         "rm module.app 'terraform_data.counted[1]'",
         "replace-provider hashicorp/null acme/null",

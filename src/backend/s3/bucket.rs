@@ -152,7 +152,7 @@ impl S3 {
 
     pub(super) fn is_versioned(&self) -> Result<bool, Fault> {
         let request = self.clients()?.s3.get_bucket_versioning().bucket(&self.settings.bucket);
-        let reply = self.requests.send(Patience::Usual, |_| async { Ok(request.clone().send().await?) })?;
+        let reply = self.requests.send(Patience::Once, |_| async { Ok(request.clone().send().await?) })?;
         Ok(reply.status == Some(BucketVersioningStatus::Enabled))
     }
 }

@@ -38,7 +38,7 @@ impl Clients {
         let config = requests.block_on(shared_config(settings))??;
         let mut credentials = roles::web_identity(settings, &config, requests)?;
         if credentials.is_none() {
-            credentials = Some(own_credentials(&config, requests)?);
+            credentials = Some(own_credentials(settings, &config, requests)?);
         }
         let signed = |credentials: &Option<Credentials>| {
             let mut builder = config.to_builder();
@@ -73,7 +73,7 @@ impl Clients {
     }
 }
 
-fn own_credentials(config: &SdkConfig, requests: &Requests) -> Result<Credentials> {
+fn own_credentials(settings: &Settings, config: &SdkConfig, requests: &Requests) -> Result<Credentials> {
     let missing = |why: String| {
         ErrorKind::Credentials
             .because(format!("no usable AWS credentials: {why}"))
@@ -84,7 +84,8 @@ fn own_credentials(config: &SdkConfig, requests: &Requests) -> Result<Credential
     match loading.map_err(|fault| missing(fault.to_string()))? {
         Ok(credentials) => Ok(credentials),
         Err(aws_credential_types::provider::error::CredentialsError::CredentialsNotLoaded(_)) => {
-            Err(missing("none in the environment, the profile or an instance role".into()))
+            let profile = settings.setting("profile", &["AWS_PROFILE"]).unwrap_or_else(|| "default".into());
+            Err(missing(format!("none were found, in the profile \"{profile}\" or elsewhere")))
         }
         Err(error) => Err(missing(fault::causes(&error))),
     }

@@ -227,7 +227,9 @@ impl Backend for StateObject {
         self.record_digest(&write::digest_of(&current.bytes.clone().into()), current.revision.etag.as_deref())
     }
 
-    fn is_versioned(&self) -> Option<bool> {
-        self.store.is_versioned().ok()
+    fn is_versioned(&self, current: &Stored) -> Option<bool> {
+        // Asking needs a permission that Terraform does not, and the object's own version says nearly as much.
+        let has_version = || current.version_id.as_ref().is_some_and(|version| version != "null");
+        self.store.is_versioned().ok().or_else(|| (!current.bytes.is_empty()).then(has_version))
     }
 }

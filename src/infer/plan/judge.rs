@@ -42,6 +42,8 @@ pub struct Origins {
     pub sources: Vec<usize>,
     /// They come from the dependency list, which also names objects that were used only indirectly.
     is_indirect: bool,
+    /// The old object has no such value at all.
+    is_unset: bool,
 }
 
 impl Matching<'_> {
@@ -71,13 +73,14 @@ impl Matching<'_> {
         }
         let values: Vec<&Value> =
             link.paths.iter().filter_map(|path| path.find(&self.plan.changes[source].before)).collect();
-        let mut origins = Origins { sources: self.mentioned(&values, &link.referents), is_indirect: false };
+        let is_unset = values.iter().all(|value| value.is_null());
+        let mut origins = Origins { sources: self.mentioned(&values, &link.referents), is_indirect: false, is_unset };
         origins.sources.retain(|other| *other != source);
         // A hash or another function of a value leaves no trace of it.
-        if origins.sources.is_empty() && !values.iter().all(|value| value.is_null()) {
+        if origins.sources.is_empty() && !is_unset {
             let in_pools = |other: &usize| self.pool_of[*other].is_some_and(|pool| key.2.contains(&pool));
-            origins =
-                Origins { sources: self.needs[source].iter().copied().filter(in_pools).collect(), is_indirect: true };
+            origins.sources = self.needs[source].iter().copied().filter(in_pools).collect();
+            origins.is_indirect = true;
         }
         self.known_origins.borrow_mut().entry(key).or_insert(origins.into()).clone()
     }
@@ -143,6 +146,7 @@ impl Matching<'_> {
         }
         let groups = &link.referents.groups;
         let is_redirected = match origins.sources.len() {
+            0 if origins.is_unset => !groups.is_empty(),
             0 => !groups.is_empty() && groups.iter().all(|group| group.len() == 1 && self.is_new(group[0])),
             all if origins.is_indirect => unexplained == all,
             _ => unexplained > 0,

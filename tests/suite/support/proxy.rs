@@ -140,7 +140,10 @@ fn label(first: &str, headers: &BTreeMap<String, String>, body: &[u8]) -> String
 }
 
 fn refusal(request: &Request, status: u16, code: &str) -> String {
-    let body = match request.headers.contains_key("x-amz-target") {
+    // S3 has its own way to throttle.
+    let is_s3 = !request.headers.contains_key("x-amz-target");
+    let (status, code) = if is_s3 && code == "ThrottlingException" { (503, "SlowDown") } else { (status, code) };
+    let body = match !is_s3 {
         _ if status == 200 => code.to_owned(),
         true => format!(r#"{{"__type":"{code}","message":"injected"}}"#),
         false if request.label.starts_with("HEAD") => String::new(),
