@@ -16,7 +16,7 @@ if [ ! -e "$tools/conda/complete" ]; then
     echo "Installing Terraform, OpenTofu, Terragrunt, providers, MinIO and PostgreSQL into $tools" >&2
     rm -rf "$tools/conda"
     "$installer" create --yes --quiet --prefix "$tools/conda" --override-channels --channel conda-forge \
-        terraform=1.15.5 opentofu=1.11.5 terragrunt minio-server postgresql shellcheck git python=3.12 pip \
+        terraform=1.15.5 opentofu=1.11.5 terragrunt minio-server postgresql shellcheck time git python=3.12 pip \
         terraform-provider-null=3 terraform-provider-random=3 terraform-provider-aws=6.46 >&2
     touch "$tools/conda/complete"
 fi
@@ -24,7 +24,7 @@ fi
 if [ ! -e "$tools/python/complete" ]; then
     echo "Installing moto into $tools" >&2
     "$tools/conda/bin/python" -m venv --clear "$tools/python"
-    "$tools/python/bin/pip" install --quiet 'moto[server]>=5.2,<6' ruff mypy >&2
+    "$tools/python/bin/pip" install --quiet 'moto[server]>=5.2,<6' mypy==2.5.0 ruff==0.17.8 >&2
     touch "$tools/python/complete"
 fi
 

@@ -1,0 +1,5 @@
+variable "origin" {}
+
+resource "terraform_data" "edge" {
+  input = var.origin
+}

@@ -1,0 +1,167 @@
+"""Times tfsurgeon, Terraform and OpenTofu side by side, on a local file and on S3 with the DynamoDB lock."""
+
+import hashlib
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import threading
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import make_state
+from faultproxy import Action, FaultProxy, Request
+from measure import Measured, measure
+
+BACKEND = """terraform {
+  backend "s3" {
+    bucket = "bench"
+    key = "state"
+    dynamodb_table = "bench"
+    use_path_style = true
+    skip_credentials_validation = true
+    skip_requesting_account_id = true
+  }
+}"""
+SIGNED = "AWS4-HMAC-SHA256 Credential=test/20240101/us-east-1/%s/aws4_request"
+
+
+class Local:
+    name = "local"
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.requests = 0
+        self.lock_seconds = 0.0
+
+    def prepare(self, _tool: str, _environment: dict[str, str]) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir()
+
+    def put(self, state: bytes) -> None:
+        (self.folder / "terraform.tfstate").write_bytes(state)
+        os.sync()
+
+    def get(self) -> bytes:
+        return (self.folder / "terraform.tfstate").read_bytes()
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Every tool keeps a note beside the state while it holds the lock."""
+        note, done = self.folder / ".terraform.tfstate.lock.info", threading.Event()
+        seen: list[float] = []
+
+        def watch() -> None:
+            while not done.wait(0.002):
+                if note.exists():
+                    seen.append(time.perf_counter())
+
+        watcher = threading.Thread(target=watch)
+        watcher.start()
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.join()
+        self.lock_seconds = seen[-1] - seen[0] if seen else 0.0
+
+
+class S3(Local):
+    name = "S3"
+
+    def __init__(self, folder: Path, port: int, proxy: FaultProxy) -> None:
+        super().__init__(folder)
+        self.port, self.proxy = port, proxy
+        self.send("PUT", "/bench", b"")
+        key = {"AttributeName": "LockID"}
+        schema = {"KeySchema": [{**key, "KeyType": "HASH"}], "AttributeDefinitions": [{**key, "AttributeType": "S"}]}
+        self.dynamodb("CreateTable", {**schema, "BillingMode": "PAY_PER_REQUEST"})
+
+    def send(self, method: str, path: str, body: bytes | None, target: str = "") -> bytes:
+        headers = {"Authorization": SIGNED % ("dynamodb" if target else "s3"), "Content-Type": "application/json"}
+        headers |= {"X-Amz-Target": f"DynamoDB_20120810.{target}"} if target else {}
+        request = urllib.request.Request(f"http://127.0.0.1:{self.port}{path}", body, headers, method=method)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+            return bytes(reply.read())
+
+    def dynamodb(self, action: str, fields: dict[str, object]) -> None:
+        self.send("POST", "/", json.dumps({"TableName": "bench", **fields}).encode(), action)
+
+    def prepare(self, tool: str, environment: dict[str, str]) -> None:
+        super().prepare(tool, environment)
+        (self.folder / "main.tf").write_text(BACKEND)
+        self.put(json.dumps(make_state.state(1)).encode())
+        initialiser = "tofu" if tool == "tofu" else "terraform"
+        subprocess.run([initialiser, "init"], cwd=self.folder, env=environment, check=True, capture_output=True)
+
+    def put(self, state: bytes) -> None:
+        self.send("PUT", "/bench/state", state)
+        digest = {"LockID": {"S": "bench/state-md5"}, "Digest": {"S": hashlib.md5(state).hexdigest()}}
+        self.dynamodb("PutItem", {"Item": digest})
+
+    def get(self) -> bytes:
+        return self.send("GET", "/bench/state", None)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        times: dict[str, float] = {}
+
+        def note(request: Request) -> Action:
+            times[request.label] = time.perf_counter()
+            return Action.FORWARD
+
+        self.proxy.on_request = note
+        self.proxy.log.clear()
+        yield
+        self.requests = len(self.proxy.log)
+        self.lock_seconds = times["ddb DeleteItem bench/state"] - times["ddb PutItem bench/state"]
+
+
+def places(state: bytes) -> dict[str, str]:
+    """Each object's address, by its id."""
+    return {
+        instance["attributes"]["id"]: f"{resource['module']}.terraform_data.{resource['name']}"
+        + (f"[{instance['index_key']}]" if "index_key" in instance else "")
+        for resource in json.loads(state)["resources"]
+        for instance in resource["instances"]
+    }
+
+
+def cases(tool: str, before: dict[str, str]) -> Iterator[tuple[str, list[str], dict[str, str]]]:
+    """A label, the arguments, and where each object must end up."""
+    for count in [1, 100] if tool == "tfsurgeon" else [1]:
+        moved = {key: f"{address}[0]" for key, address in list(before.items())[-count:]}
+        pairs = [address for key in moved for address in (before[key], moved[key])]
+        yield str(count), ["state", "mv", *pairs], before | moved
+    if tool == "tfsurgeon":
+        yield "all, add-count", ["add-count", "**.terraform_data.*"], {key: f"{at}[0]" for key, at in before.items()}
+        yield "all, into a module", ["mv", "**", "module.m.**"], {key: f"module.m.{at}" for key, at in before.items()}
+
+
+def compare(store: Local, size: int, tools: list[str], environment: dict[str, str]) -> None:
+    state = json.dumps(make_state.state(size), indent=2).encode()
+    before = places(state)
+    for tool in tools:
+        store.prepare(tool, environment)
+        is_ours = tool == "tfsurgeon"
+        for label, arguments, expected in cases(tool, before):
+            runs: list[Measured] = []
+            locks: list[float] = []
+            for _ in range(7 if is_ours and store.name == "local" else 3 if size <= 5000 else 1):
+                store.put(state)
+                with store.watching():
+                    runs.append(measure([tool, *arguments, *(["--yes"] * is_ours)], store.folder, environment))
+                locks.append(store.lock_seconds)
+                shutil.rmtree(environment["TFSURGEON_HOME"], ignore_errors=True)
+            if places(store.get()) != expected:
+                raise SystemExit(f"{tool} gave a wrong result for {label}")
+            seconds, peak = statistics.median(run.seconds for run in runs), max(run.peak_bytes for run in runs)
+            print(
+                f"| {store.name} | {size:,} | {tool} | {label} | {seconds:.3f} | {statistics.median(locks):.3f} "
+                f"| {peak / 1e6:.0f} ({peak / len(state):.1f}×) | {store.requests or ''} |",
+                flush=True,
+            )
