@@ -83,7 +83,8 @@ class S3(Local):
 
     def send(self, method: str, path: str, body: bytes | None, target: str = "") -> bytes:
         headers = {"Authorization": SIGNED % ("dynamodb" if target else "s3"), "Content-Type": "application/json"}
-        headers |= {"X-Amz-Target": f"DynamoDB_20120810.{target}"} if target else {}
+        if target:
+            headers |= {"X-Amz-Target": f"DynamoDB_20120810.{target}", "Content-Type": "application/x-amz-json-1.0"}
         request = urllib.request.Request(f"http://127.0.0.1:{self.port}{path}", body, headers, method=method)
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
             return bytes(reply.read())

@@ -26,15 +26,18 @@ fn the_command_reference_is_the_help() {
     let sandbox = Sandbox::new();
     let help = sandbox.tfs("--help").ok().out.clone();
     let listed = help.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
-    let commands = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).filter(|it| !matches!(*it, "" | "help"));
-    let mut reference = format!("# Commands\n\nThis page is generated from `--help`. \"Which state\" applies to every command.\n\n```text\n{help}```\n");
+    let commands =
+        listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).filter(|it| !matches!(*it, "" | "help"));
+    let mut reference = format!(
+        "# Commands\n\nThis page is generated from `--help`. \"Which state\" applies to every command.\n\n```text\n{help}```\n"
+    );
     for command in commands {
         let help = sandbox.tfs(&format!("{command} --help")).ok().says("Example").out.clone();
         let own: Vec<&str> = help.trim_end().split("\n\n").filter(|part| !part.starts_with("Which state:")).collect();
         write!(reference, "\n## {command}\n\n```text\n{}\n```\n", own.join("\n\n")).unwrap();
     }
     check_generated("docs/commands.md", &reference);
-    sandbox.shell("tfsurgeon completions bash > script; source script; complete -p tfsurgeon; tfsurgeon man pages").ok();
+    sandbox.shell("tfsurgeon completions bash > completions; source ./completions; complete -p tfsurgeon; tfsurgeon man pages").ok();
     assert!(String::from_utf8(sandbox.read("pages/tfsurgeon-fix.1")).unwrap().contains("run\\-plan"));
 }
 
@@ -96,14 +99,18 @@ fn each_recipe_ends_in_an_empty_plan() {
     for recipe in recipes {
         let sandbox = Sandbox::new();
         let write = |other: &str| {
-            for (_, hcl) in blocks(recipe).filter(|(language, hcl)| *language == "hcl" && !hcl.lines().next().unwrap().ends_with(other)) {
+            for (_, hcl) in blocks(recipe)
+                .filter(|(language, hcl)| *language == "hcl" && !hcl.lines().next().unwrap().ends_with(other))
+            {
                 sandbox.write(hcl[2..].split([',', '\n']).next().unwrap(), hcl);
             }
         };
         write("after");
         sandbox.apply("terraform");
         write("before");
-        let in_each_root = |commands: &str| format!("for root in . network; do if [ -d $root ]; then (cd $root; {commands}); fi; done");
+        let in_each_root = |commands: &str| {
+            format!("for root in . network; do if [ -d $root ]; then (cd $root; {commands}); fi; done")
+        };
         sandbox.shell(&in_each_root("terraform init")).ok();
         sandbox.run("terraform", "plan -detailed-exitcode").exits(2);
         let (_, commands) = blocks(recipe).find(|(language, _)| *language == "sh").unwrap();

@@ -1,5 +1,6 @@
 //! Weighs one possible pair against what is matched so far, by what it refers to and what refers to it.
 
+use std::cmp::Reverse;
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -17,6 +18,7 @@ const LARGEST_SEARCHED_GROUP: usize = 16;
 pub struct Fit {
     pub source: usize,
     pub level: Level,
+    pub equal: usize,
     /// Matched objects that both sides refer to.
     pub uses: Vec<usize>,
     /// How many matched objects and outputs refer to both sides.
@@ -29,10 +31,20 @@ pub struct Fit {
     pub is_baseless: bool,
 }
 
+/// Lower is better: the level, then how many references agree, then how many values.
+pub type Rank = (Level, Reverse<usize>, Reverse<usize>);
+
+impl Likeness {
+    /// Before any reference is weighed. A planned object of which nothing is known must not contest every old one.
+    pub fn rank(self) -> Rank {
+        (if self.is_bare { Level::Doubtful } else { self.level }, Reverse(0), Reverse(self.equal))
+    }
+}
+
 impl Fit {
-    /// Lower is better.
-    pub fn rank(&self) -> (Level, std::cmp::Reverse<usize>) {
-        (self.level, std::cmp::Reverse(self.uses.len() + self.users))
+    pub fn rank(&self) -> Rank {
+        let level = if self.is_baseless { Level::Doubtful } else { self.level };
+        (level, Reverse(self.uses.len() + self.users), Reverse(self.equal))
     }
 }
 
@@ -40,22 +52,24 @@ impl Fit {
 #[derive(Default)]
 pub struct Origins {
     pub sources: Vec<usize>,
-    /// They come from the dependency list, which also names objects that were used only indirectly.
+    /// Some of them may have been used only indirectly, or not at all.
     is_indirect: bool,
     /// The old object has no such value at all.
     is_unset: bool,
 }
 
 impl Matching<'_> {
-    pub(super) fn mentioned(&self, values: &[&Value], referents: &Referents) -> Vec<usize> {
+    /// With whether some value could have come from several of them.
+    pub(super) fn mentioned(&self, values: &[&Value], referents: &Referents) -> (Vec<usize>, bool) {
         let mut found = Vec::new();
         for pool in self.pools_of(referents) {
             let tokens = self.pools[pool].tokens.get_or_init(|| Tokens::new(self.plan, &self.pools[pool]));
             values.iter().for_each(|value| tokens.find_in(value, &mut found));
         }
-        found.sort_unstable();
-        found.dedup();
-        found
+        let mut sources = found.concat();
+        sources.sort_unstable();
+        sources.dedup();
+        (sources, found.iter().any(|owners| owners.len() > 1))
     }
 
     fn pools_of(&self, referents: &Referents) -> Vec<usize> {
@@ -74,8 +88,9 @@ impl Matching<'_> {
         let values: Vec<&Value> =
             link.paths.iter().filter_map(|path| path.find(&self.plan.changes[source].before)).collect();
         let is_unset = values.iter().all(|value| value.is_null());
-        let mut origins = Origins { sources: self.mentioned(&values, &link.referents), is_indirect: false, is_unset };
-        origins.sources.retain(|other| *other != source);
+        let (sources, is_indirect) = self.mentioned(&values, &link.referents);
+        let mut origins = Origins { sources, is_indirect, is_unset };
+        origins.sources.retain(|&other| other != source && (!is_indirect || self.may_depend(source, other)));
         // A hash or another function of a value leaves no trace of it.
         if origins.sources.is_empty() && !is_unset {
             let in_pools = |other: &usize| self.pool_of[*other].is_some_and(|pool| key.2.contains(&pool));
@@ -83,6 +98,15 @@ impl Matching<'_> {
             origins.is_indirect = true;
         }
         self.known_origins.borrow_mut().entry(key).or_insert(origins.into()).clone()
+    }
+
+    /// An object with no list may depend on anything, since `terraform state mv` erases lists.
+    fn may_depend(&self, source: usize, other: usize) -> bool {
+        let name = self.plan.changes[other].stored.resource.declared_name();
+        self.state.instance(&self.plan.changes[source].stored).is_none_or(|instance| {
+            let list = self.state.dependencies(&self.state.objects()[instance.objects.start]);
+            list.is_empty() || list.iter().any(|entry| *entry == *name)
+        })
     }
 
     /// How well an unmatched old object could still fit one of these.
@@ -106,8 +130,16 @@ impl Matching<'_> {
         let (old, new) = (&self.plan.changes[source], &self.plan.changes[target]);
         let users = self.vouched.get(&target).map_or(0, |sources| sources.iter().filter(|it| **it == source).count());
         let (uses, redirected) = (Vec::new(), Vec::new());
-        let mut fit =
-            Fit { source, level: likeness.level, uses, users, redirected, is_pending: false, is_baseless: false };
+        let mut fit = Fit {
+            source,
+            level: likeness.level,
+            equal: likeness.equal,
+            uses,
+            users,
+            redirected,
+            is_pending: false,
+            is_baseless: false,
+        };
         for link in &self.links[target] {
             self.weigh(&mut fit, link, likeness);
         }
@@ -170,11 +202,6 @@ impl Matching<'_> {
 
     /// Another alias may mean another account.
     pub(super) fn changes_provider(&self, source: usize, target: usize) -> bool {
-        let stored = self.state.instance(&self.plan.changes[source].stored).map(|it| self.state.provider(it));
-        let planned = self.plan.graph.resource(&self.plan.changes[target].address.resource);
-        stored
-            .filter(|stored| stored.module.is_root())
-            .zip(planned.and_then(|node| node.root_alias.as_deref()))
-            .is_some_and(|(stored, alias)| stored.alias().unwrap_or_default() != alias)
+        self.aliases[source].0.zip(self.aliases[target].1).is_some_and(|(stored, planned)| stored != planned)
     }
 }

@@ -13,36 +13,42 @@ const SHORTEST_INSIDE: usize = 4;
 /// Anything shorter counts only as a whole word.
 const SHORTEST_INSIDE_A_WORD: usize = 8;
 const LONGEST: usize = 512;
+/// A value that more resources than this share says nothing.
+const MOST_OWNERS: usize = 8;
 
-/// The values that only one object of a pool has.
+/// The values that set an object apart from the other instances of its resource.
 pub struct Tokens {
-    whole: HashMap<String, usize>,
+    /// A value has several owners where one resource passes on what another gave it.
+    whole: HashMap<String, Vec<usize>>,
     search: Option<AhoCorasick>,
-    owners: Vec<usize>,
+    sought: Vec<Vec<usize>>,
 }
 
 impl Tokens {
     pub fn new(plan: &Plan, pool: &Pool) -> Self {
-        let mut owners: HashMap<String, Option<usize>> = HashMap::default();
+        let mut holders: HashMap<String, Vec<(bool, usize)>> = HashMap::default();
         for &source in &pool.sources {
-            let attributes = plan.changes[source].before.as_object().into_iter().flatten();
-            let computed =
-                attributes.filter(|(name, _)| matches!(name.as_str(), "id" | "arn") || pool.computed.contains(*name));
-            for token in computed.flat_map(|(_, value)| leaves(value)).filter(|token| !token.is_empty()) {
-                owners.entry(token.into_owned()).or_insert(Some(source)).take_if(|owner| *owner != source);
+            for (name, value) in plan.changes[source].before.as_object().into_iter().flatten() {
+                let is_id = matches!(name.as_str(), "id" | "arn");
+                for token in leaves(value).filter(|token| (is_id || pool.computed.contains(name)) && !token.is_empty())
+                {
+                    holders.entry(token.into_owned()).or_default().push((is_id, source));
+                }
             }
         }
-        let whole: HashMap<String, usize> =
-            owners.into_iter().filter_map(|(token, owner)| Some((token, owner?))).collect();
+        let whole = holders.into_iter().map(|(token, holders)| (token, owners(plan, holders)));
+        let whole: HashMap<String, Vec<usize>> =
+            whole.filter(|(_, it)| (1..=MOST_OWNERS).contains(&it.len())).collect();
         let sought = whole.iter().filter(|(token, _)| (SHORTEST_INSIDE..=LONGEST).contains(&token.len()));
-        let (tokens, owners): (Vec<&String>, Vec<usize>) = sought.unzip();
-        Self { search: AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(tokens).ok(), owners, whole }
+        let (tokens, sought): (Vec<&String>, Vec<Vec<usize>>) = sought.map(|(token, it)| (token, it.clone())).unzip();
+        Self { search: AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(tokens).ok(), sought, whole }
     }
 
-    pub fn find_in(&self, value: &Value, found: &mut Vec<usize>) {
+    /// The owners of each token in the value.
+    pub fn find_in<'a>(&'a self, value: &Value, found: &mut Vec<&'a [usize]>) {
         for text in leaves(value) {
-            if let Some(owner) = self.whole.get(&*text) {
-                found.push(*owner);
+            if let Some(owners) = self.whole.get(&*text) {
+                found.push(owners);
                 continue;
             }
             let stands_alone = |start: usize, end: usize| {
@@ -51,7 +57,16 @@ impl Tokens {
             };
             let hits = self.search.iter().flat_map(|search| search.find_iter(&*text));
             let hits = hits.filter(|hit| hit.len() >= SHORTEST_INSIDE_A_WORD || stands_alone(hit.start(), hit.end()));
-            found.extend(hits.map(|hit| self.owners[hit.pattern()]));
+            found.extend(hits.map(|hit| self.sought[hit.pattern()].as_slice()));
         }
     }
+}
+
+/// Whoever has the value as its id, or else whoever is alone in its resource in having it.
+fn owners(plan: &Plan, mut holders: Vec<(bool, usize)>) -> Vec<usize> {
+    let is_an_id = holders.iter().any(|(is_id, _)| *is_id);
+    holders.retain(|(is_id, _)| *is_id == is_an_id);
+    holders.dedup();
+    let resource = |holder: &(bool, usize)| &plan.changes[holder.1].stored.resource;
+    holders.chunk_by(|a, b| resource(a) == resource(b)).filter(|same| same.len() == 1).map(|same| same[0].1).collect()
 }

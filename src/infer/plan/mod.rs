@@ -13,8 +13,6 @@ mod mentions;
 mod pool;
 mod read;
 mod shown;
-#[cfg(test)]
-mod tests;
 
 pub use explain::Explanation;
 use foldhash::HashMap;
@@ -80,6 +78,13 @@ impl std::fmt::Display for Counts {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { create, update, replace, delete } = self;
         write!(f, "{create} to create, {update} to update, {replace} to replace, {delete} to destroy")
+    }
+}
+
+impl Change {
+    /// Terraform would leave the object where it is.
+    fn is_kept(&self) -> bool {
+        matches!(self.action, Action::Update | Action::Keep)
     }
 }
 

@@ -31,6 +31,8 @@ pub enum Level {
 #[derive(Clone, Copy)]
 pub struct Likeness {
     pub level: Level,
+    /// How many known values agree.
+    pub equal: usize,
     /// Both have a name that no other object of the pool has.
     pub is_named: bool,
     /// Nothing but numbers, flags and defaults agrees.
@@ -199,6 +201,6 @@ impl Pool {
             () => Level::Near,
         };
         let is_bare = equal.iter().all(|(path, _)| path.root() == "region");
-        Some(Likeness { level, is_named, is_generic: telling().next().is_none(), is_bare })
+        Some(Likeness { level, equal: equal.len(), is_named, is_generic: telling().next().is_none(), is_bare })
     }
 }

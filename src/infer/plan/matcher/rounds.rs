@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Matching;
 use crate::addr::AttributePath;
-use crate::infer::plan::judge::Fit;
+use crate::infer::plan::judge::{Fit, Rank};
 use crate::infer::plan::pool::Level;
 
 /// A larger class is narrowed by references first, or else left open.
@@ -24,13 +24,13 @@ enum Patience {
 /// The best offers that one source or target has.
 #[derive(Clone, Copy)]
 struct Best {
-    rank: (Level, std::cmp::Reverse<usize>),
+    rank: Rank,
     is_shared: bool,
     is_pending: bool,
 }
 
 impl Best {
-    fn offer(best: &mut Option<Self>, rank: (Level, std::cmp::Reverse<usize>), is_pending: bool, is_shared: bool) {
+    fn offer(best: &mut Option<Self>, rank: Rank, is_pending: bool, is_shared: bool) {
         *best = Some(match *best {
             Some(old) if old.rank.0 < rank.0 => old,
             Some(old) if old.rank.0 == rank.0 => Self {
@@ -143,7 +143,7 @@ impl Matching<'_> {
             Best::offer(&mut of_target[target], fit.rank(), fit.is_pending, false);
         }
         for (&source, likeness) in self.open_classes().into_keys().flat_map(|class| &self.classes[class].fits) {
-            Best::offer(&mut of_source[source], (likeness.level, std::cmp::Reverse(0)), true, true);
+            Best::offer(&mut of_source[source], likeness.rank(), true, true);
         }
         let wins = |best: Option<Best>, fit: &Fit| {
             best.is_some_and(|best| {

@@ -22,6 +22,11 @@ impl<'a> Matching<'a> {
         resolver: &mut Resolver,
     ) -> Self {
         let size = plan.changes.len();
+        let aliases = plan.changes.iter().map(|change| {
+            let stored = state.instance(&change.stored).map(|it| state.provider(it)).filter(|it| it.module.is_root());
+            let planned = plan.graph.resource(&change.address.resource).and_then(|node| node.root_alias.as_deref());
+            (stored.map(|provider| provider.alias().unwrap_or_default()), planned)
+        });
         let mut matching = Self {
             plan,
             state,
@@ -30,6 +35,7 @@ impl<'a> Matching<'a> {
             classes: Vec::new(),
             pool_of: vec![None; size],
             class_of: vec![None; size],
+            aliases: aliases.collect(),
             links: vec![Vec::new(); size],
             used_by: vec![Vec::new(); size],
             needs: vec![Vec::new(); size],
@@ -51,7 +57,8 @@ impl<'a> Matching<'a> {
             matching.pools.resize_with(pools.len(), || Pool::of(kind));
             matching.pool_of[at] = Some(pool);
             let outdated = lessons.outdated.get(&at).map_or(&[][..], Vec::as_slice);
-            let is_settled = change.action == Action::Forget || change.action == Action::Keep && outdated.is_empty();
+            let is_settled =
+                change.action == Action::Forget || change.action == Action::Keep && !lessons.outdated.contains_key(&at);
             if is_settled || change.is_deposed || change.is_import || change.stored.resource.kind != *kind {
                 (matching.target_of[at], matching.source_of[at]) = (Some(at), Some(at));
                 continue;
@@ -61,10 +68,10 @@ impl<'a> Matching<'a> {
             }
             if change.action != Action::Delete {
                 let unknown = [&marked_paths(&change.unknown), outdated].concat();
-                let whole = unknown.iter().filter(|path| path.0.len() == 1 || path.root() == "output");
-                matching.pools[pool].computed.extend(whole.map(|path| path.root().to_owned()));
-                matching.links[at] = resolver.links(at, unknown);
                 let wanted = matching.wanted(change, outdated, ignored);
+                let computed = wanted.unknown.as_object().into_iter().flatten().filter(|(_, mirror)| **mirror == true);
+                matching.pools[pool].computed.extend(computed.map(|(name, _)| name.clone()));
+                matching.links[at] = resolver.links(at, unknown);
                 matching.pools[pool].add_target(&wanted);
                 classes.entry((pool, wanted)).or_default().push(at);
             }
@@ -80,7 +87,7 @@ impl<'a> Matching<'a> {
         matching.read_dependencies();
         for (name, old_value) in &plan.unknown_outputs {
             let referents = resolver.root_output(name);
-            let sources = matching.mentioned(&[old_value], &referents);
+            let (sources, _) = matching.mentioned(&[old_value], &referents);
             referents.certain().for_each(|target| matching.vouched.entry(target).or_default().extend(&sources));
         }
         matching
@@ -97,7 +104,7 @@ impl<'a> Matching<'a> {
         ignored.extend(ignored.iter().filter(|path| path.root() == "tags").map(all_tags).collect::<Vec<_>>());
 
         let mut wanted = Wanted { values: change.after.clone(), unknown: change.unknown.clone(), ignored };
-        let is_kept = matches!(change.action, Action::Update | Action::Keep);
+        let is_kept = change.is_kept();
         // The plan for an update keeps the id and other computed values of whichever object is there now.
         let planned = self.plan.graph.resource(&change.address.resource).map(|node| node.arguments.keys());
         let written = declaration.into_iter().flat_map(|declaration| declaration.references.keys());
