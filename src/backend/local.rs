@@ -45,8 +45,13 @@ impl Store for Local {
         let location = location.to_string_lossy().into_owned();
         let identity =
             path.metadata().map_or_else(|_| location.clone(), |it| format!("file {}:{}", it.dev(), it.ino()));
-        let description =
-            Description { location, identity, lock: Some(LOCK.to_owned()), writes_in_place: true, caveats: Vec::new() };
+        let description = Description {
+            location,
+            identity,
+            lock: Some(LOCK.to_owned()),
+            writes_in_place: true,
+            ..Description::default()
+        };
         Ok(Box::new(StateFile { path, description, held: Mutex::default() }))
     }
 }

@@ -54,6 +54,11 @@ pub trait Backend: Send + Sync {
         Err(ErrorKind::Usage.because("only a state in S3 has versions").hint("give a file: tfsurgeon restore FILE"))
     }
 
+    /// The same state as it is stored, where this backend reaches it through another program.
+    fn underlying(&self) -> Option<&dyn Backend> {
+        None
+    }
+
     /// Makes the digest agree with `current`.
     fn repair_digest(&self, _current: &Stored) -> Result<()> {
         Ok(())
@@ -77,6 +82,9 @@ pub struct Description {
     pub caveats: Vec<String>,
     /// A kill during a write can leave half of one.
     pub writes_in_place: bool,
+    /// `holders` cannot see who has the lock.
+    pub hides_locks: bool,
+    pub is_encrypted: bool,
 }
 
 #[derive(Clone, Default)]

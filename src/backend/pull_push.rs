@@ -1,7 +1,7 @@
 //! Any other backend, and encrypted state, through the real binary's `state pull` and `state push`.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Backend, DEFAULT_WORKSPACE, Description, Holder, LockInfo, Store, Stored, WriteError, Written};
 use crate::error::{Error, ErrorKind, Result};
@@ -30,7 +30,7 @@ impl PullPush {
     /// One command makes several requests, and we cannot see its progress.
     fn limits(&self, is_interruptible: bool) -> Limits {
         let work = self.request_timeout.saturating_mul(10).max(Duration::from_secs(30));
-        Limits { time: work.saturating_add(self.lock_timeout.unwrap_or_default()), is_interruptible }
+        Limits { time: work, is_interruptible }
     }
 
     fn list(&self) -> Result<Vec<String>> {
@@ -60,18 +60,19 @@ impl Store for PullPush {
         let native = self.native.clone().map(|store| store.open(workspace)).transpose()?;
         let location = format!("{} backend of {}, workspace {workspace}", self.kind, self.directory);
         let mut description = native.as_ref().map_or_else(
-            || Description { identity: location.clone(), location, ..Description::default() },
+            || Description { identity: location.clone(), location, hides_locks: true, ..Description::default() },
             |native| Description { writes_in_place: false, ..native.describe().clone() },
         );
+        description.is_encrypted = self.is_encrypted;
         let name = self.terraform.name();
         description.lock = Some(format!("`{name} state push`, during the push only"));
         description.caveats = vec![format!(
             "this goes through `{name} state pull` and `state push`: no lock is held between them, so the serial \
              guards against other writers, and a fault inside the push can leave its lock behind"
         )];
-        description.caveats.extend(
-            self.is_encrypted.then(|| "the state stays encrypted, but its backup in the journal is plain text".into()),
-        );
+        description
+            .caveats
+            .extend(self.is_encrypted.then(|| "the state stays encrypted, but its backups are plain text".into()));
         let mut terraform = self.terraform.clone();
         if workspace != self.selected {
             terraform = terraform.with("TF_WORKSPACE", workspace);
@@ -98,11 +99,8 @@ impl Remote {
     }
 
     fn push(&self, state: &State) -> Result<()> {
-        let lock = self
-            .store
-            .lock_timeout
-            .map_or("-lock=false".to_owned(), |it| format!("-lock-timeout={}ms", it.as_millis()));
-        let arguments = ["state", "push", &lock, "-"];
+        let arguments =
+            ["state", "push", if self.store.lock_timeout.is_some() { "-lock=true" } else { "-lock=false" }, "-"];
         let output = self.terraform.run(&arguments, state.bytes(), self.store.limits(false))?;
         if output.status.success() {
             return Ok(());
@@ -153,11 +151,22 @@ impl Backend for Remote {
             let why = "the state has no lineage, and without one `state push` checks nothing";
             return Err(ErrorKind::InvalidState.because(why).hint("give it one by hand first").into());
         }
-        // A push is not checked against a state that was emptied, so look once more.
-        if State::salvage_header(&self.pull(true)?.bytes) != old_header {
-            return Err(super::changed_by_another().into());
-        }
-        let pushed = self.push(&ours);
+        // A push is not checked against a state that was emptied. So we look just before each try, and wait for a
+        // lock here: Terraform would wait out a `destroy`, and then bring everything back.
+        let started = Instant::now();
+        let pushed = loop {
+            if State::salvage_header(&self.pull(true)?.bytes) != old_header {
+                return Err(super::changed_by_another().into());
+            }
+            match self.push(&ours) {
+                Err(error)
+                    if error.kind() == ErrorKind::Locked && Some(started.elapsed()) < self.store.lock_timeout =>
+                {
+                    std::thread::sleep(super::jittered(Duration::from_secs(1)));
+                }
+                pushed => break pushed,
+            }
+        };
         let now = self.pull(false).or_else(|_| self.pull(false));
         let is_old = now.as_ref().is_ok_and(|now| State::salvage_header(&now.bytes) == old_header);
         let now = now.and_then(|now| State::read(now.bytes));
@@ -197,9 +206,22 @@ impl Backend for Remote {
     fn release(&self, id: &str) -> Result<()> {
         match &self.native {
             Some(native) => native.release(id),
+            None if self.store.kind == "http" => Err(ErrorKind::Usage
+                .because("the http backend does not check a lock's id, so this could release anyone's")
+                .hint("if you are sure that nobody is running, use `terraform force-unlock`")),
             None => self.terraform.output(&["force-unlock", "-force", "--", id], self.store.limits(true)).map(drop),
         }
         .map_err(|error| self.store.credentials.redact_error(error))
+    }
+
+    fn underlying(&self) -> Option<&dyn Backend> {
+        self.native.as_deref()
+    }
+
+    fn read_version(&self, _version: &str) -> Result<bytes::Bytes> {
+        Err(ErrorKind::Usage
+            .because("older versions cannot be read through `state pull`")
+            .hint("restore a plain-text backup; `tfsurgeon history --verbose` lists them"))
     }
 
     fn is_versioned(&self, _current: &Stored) -> Option<bool> {

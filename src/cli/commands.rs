@@ -108,7 +108,12 @@ pub fn run(Cli { command, common }: Cli, words: &[String], terminal: &Terminal) 
         Command::Rm { patterns, .. } => Request::Remove(all(&patterns)?),
         Command::ReplaceProvider { from, to, .. } => Request::ReplaceProvider(from.parse()?, to.parse()?),
         Command::Restore { file: Some(path), .. } => {
-            let copy = State::parse(session.read(&path, DOCUMENT_LIMIT)?).map_err(|error| error.at(name_of(&path)))?;
+            let bytes = session.read(&path, DOCUMENT_LIMIT)?;
+            if State::is_encrypted(&bytes) {
+                let hint = "give a plain-text copy: a backup from `tfsurgeon history --verbose`, or the output of `tofu state pull`";
+                return Err(ErrorKind::InvalidState.because("the copy is encrypted").at(name_of(&path)).hint(hint));
+            }
+            let copy = State::parse(bytes).map_err(|error| error.at(name_of(&path)))?;
             Request::Restore(Source::File(Arc::new(copy)))
         }
         Command::Restore { version_id, .. } => Request::Restore(Source::Version(version_id.unwrap_or_default())),
@@ -199,7 +204,14 @@ fn take_back(flow: &Flow, id: Option<&str>) -> Result<Exit> {
             Err(_) => {}
         }
     }
-    let jobs = undo::jobs(&session.context, id, here, session.names_a_state())?;
+    let scope = match () {
+        () if session.common.workspace.is_some() => undo::Scope::Workspace,
+        () if session.names_a_state() || session.context.environment.get("TF_WORKSPACE").is_some() => {
+            undo::Scope::Named
+        }
+        () => undo::Scope::Directory,
+    };
+    let jobs = undo::jobs(&session.context, id, here, scope)?;
     let is_batch = jobs.len() > 1;
     flow.run(
         jobs.into_iter().map(|job| job.map_err(|(location, error)| failed_task(location, error))).collect(),

@@ -127,8 +127,10 @@ pub fn unlock(session: &Session, id: &str, writing: &Writing) -> Result<Exit> {
         session.terminal.show(&page)?;
     }
     if !writing.dry_run {
-        if !writing.yes && !ours.is_empty() && session.can_ask() {
-            prompt::confirm("Release it")?;
+        match (writing.yes, session.can_ask(), site.backend.describe().hides_locks) {
+            (false, true, is_unseen) if is_unseen || !ours.is_empty() => prompt::confirm("Release it")?,
+            (false, false, true) => return Err(prompt::not_confirmed()),
+            _ => {}
         }
         site.backend.release(id)?;
     }

@@ -75,7 +75,7 @@ impl Session {
             extra_backup: changing
                 .backup
                 .as_ref()
-                .filter(|path| *path != "-")
+                .filter(|path| *path != "-" && *path != "/dev/null")
                 .map(|path| base(&here, &common).join(path)),
             announce: Box::new(move |text| announcer.say(Page::default().line(text))),
         };

@@ -13,7 +13,7 @@ mod rekey;
 mod restore;
 mod select;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod transfer;
 mod undo;
 

@@ -50,12 +50,16 @@ impl Intent {
     /// Each object goes back from where these moves put it. `before` is the state that they started in.
     pub fn reverse(moves: &[Move], before: &State, now: &State, reason: &Name) -> Self {
         let places = LazyCell::new(|| by_id(now));
+        let earlier_places = LazyCell::new(|| by_id(before));
         let mut intent = Self::default();
         for moved in moves {
             let is_there = now.instance(&moved.to).is_some();
             let id = id_at(before, &moved.from);
             // An object that was replaced since has a new id and still belongs at the old address.
             let displaced = id.filter(|id| id_at(now, &moved.to).as_ref() != Some(id));
+            let is_another = displaced.is_some()
+                && id_at(now, &moved.to)
+                    .is_some_and(|id| earlier_places.contains_key(&(moved.to.resource.kind.clone(), id)));
             let elsewhere = displaced.and_then(|id| {
                 let is_twin = |at: &Address| *at != moved.from && id_at(before, at).as_ref() == Some(&id);
                 places.get(&(moved.to.resource.kind.clone(), id.clone()))?.iter().find(|at| !is_twin(at))
@@ -65,6 +69,9 @@ impl Intent {
                     intent.missing.push(changed_since(format!("{} is already back at {at}", moved.to)));
                 }
                 Some(at) => intent.problems.push(changed_since(format!("{} has since moved to {at}", moved.to))),
+                None if is_another => {
+                    intent.problems.push(changed_since(format!("{} now holds another object", moved.to)))
+                }
                 None if is_there => intent.moves.push(moved.reversed(reason)),
                 None if moved.parked => intent.warnings.push(format!("{} has since been destroyed", moved.to)),
                 None => intent.missing.push(

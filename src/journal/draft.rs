@@ -52,7 +52,7 @@ impl Journal {
             DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
             fs::set_permissions(journal, Permissions::from_mode(0o700))?;
             let handle = File::open(&path)?;
-            // Without this lock, only `doctor` knows less.
+            // Where this fails, the test for it fails too, and then counts the run as alive.
             _ = handle.lock();
             Ok(handle)
         };

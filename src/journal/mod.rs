@@ -12,6 +12,7 @@ pub use draft::{Draft, write_private};
 pub use format::{FORMAT_VERSION, Header, Landed, Locator, Outcome, Side, Status};
 use serde::de::DeserializeOwned;
 
+use crate::backend::{LockInfo, who};
 use crate::edit::Record;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::{self, DOCUMENT_LIMIT};
@@ -67,10 +68,10 @@ impl Journal {
     }
 
     /// Whether a run on this machine took the lock with this id, and has ended.
-    pub fn abandoned(&self, lock_id: &str) -> bool {
-        self.folders()
-            .iter()
-            .any(|folder| folder.parts().is_some_and(|(.., lock)| lock == lock_id) && !folder.is_running())
+    pub fn abandoned(&self, lock: &LockInfo) -> bool {
+        let took_it = |folder: &Folder| folder.parts().is_some_and(|(.., id)| id == lock.id);
+        // The journal may be a copy, or shared with a machine whose file locks we cannot see.
+        lock.who == who() && self.folders().iter().any(|folder| took_it(folder) && !folder.is_running())
     }
 }
 
@@ -98,7 +99,7 @@ impl Folder {
 
     /// A run holds a lock on its folder until it ends, however it ends.
     fn is_running(&self) -> bool {
-        File::open(&self.0).is_ok_and(|folder| matches!(folder.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+        File::open(&self.0).is_ok_and(|folder| folder.try_lock_shared().is_err())
     }
 
     fn backup(&self, side: usize) -> PathBuf {

@@ -65,6 +65,12 @@ impl Examination {
 
 pub fn examine(context: &Context, site: &Site) -> Result<Examination> {
     let journal = &context.run.journal;
+    // A pull fails on a wrong digest, so that comes first, and alone.
+    let stored =
+        site.backend.underlying().and_then(|it| Snapshot::read(it).ok()).filter(|it| it.stored.wrong_digest.is_some());
+    if let Some(finding) = stored.and_then(wrong_digest) {
+        return Ok(Examination { state: StateInfo::new(site, None), findings: vec![finding] });
+    }
     let snapshot = Snapshot::read(&*site.backend)?;
     let mut holders = site.backend.holders()?;
     holders.dedup_by(|a, b| a.info.id == b.info.id);
@@ -97,17 +103,30 @@ pub fn examine(context: &Context, site: &Site) -> Result<Examination> {
         });
     }
     let state = StateInfo::new(site, snapshot.state.as_ref().ok());
-    if let Some(error) = snapshot.stored.wrong_digest.clone() {
-        let (hint, repair) = match &snapshot.state {
-            Ok(state) => {
-                let hint = format!("record the digest of the object as it is now, serial {}", state.serial());
-                (hint, Some(Repair::Digest(snapshot.into())))
-            }
-            Err(_) => ("put a backup or an older version back with `tfsurgeon restore`".to_owned(), None),
-        };
-        findings.insert(holders.len(), problem("digest_mismatch", error.to_string(), hint, repair));
+    if site.backend.describe().hides_locks {
+        let message = "this backend's lock cannot be seen from here".to_owned();
+        findings.push(Finding {
+            severity: Severity::Advice,
+            ..problem("lock_not_checked", message, "`terraform plan` names its holder, if any", None)
+        });
     }
+    findings.splice(holders.len()..holders.len(), wrong_digest(snapshot));
     Ok(Examination { state, findings })
+}
+
+fn wrong_digest(snapshot: Snapshot) -> Option<Finding> {
+    let message = snapshot.stored.wrong_digest.as_ref()?.to_string();
+    Some(match snapshot.state.is_ok() || State::is_encrypted(&snapshot.stored.bytes) {
+        true => problem(
+            "digest_mismatch",
+            message,
+            "record the digest of the object as it is now",
+            Some(Repair::Digest(snapshot.into())),
+        ),
+        false => {
+            problem("digest_mismatch", message, "put a backup or an older version back with `tfsurgeon restore`", None)
+        }
+    })
 }
 
 fn held_lock(context: &Context, holder: &Holder) -> Finding {
@@ -117,7 +136,7 @@ fn held_lock(context: &Context, holder: &Holder) -> Finding {
             problem("lock_held", holder.to_string(), "let that process finish, or stop it", None)
         }
         () if id.is_empty() => problem("lock_held", holder.to_string(), "it has no id, so delete it by hand", None),
-        () if context.run.journal.abandoned(id) => {
+        () if context.run.journal.abandoned(&holder.info) => {
             let message = format!("{holder}. A run on this machine left it, and has ended");
             problem("lock_held", message, "release it", Some(Repair::Release(id.clone())))
         }
@@ -259,7 +278,9 @@ pub fn repair(context: &Context, site: &Site, repair: &Repair) -> (Status, Resul
     };
     let result = match repair {
         Repair::Release(id) => site.backend.release(id),
-        Repair::Digest(seen) => txn::repair_digest(&context.run, &*site.backend, seen),
+        Repair::Digest(seen) => {
+            txn::repair_digest(&context.run, site.backend.underlying().unwrap_or(&*site.backend), seen)
+        }
         Repair::TornFile => match txn::recover_torn_file(&context.run, &*site.backend) {
             Ok(true) => return (Status::Applied, Ok(())),
             other => other.map(drop),

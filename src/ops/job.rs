@@ -48,6 +48,12 @@ impl Job {
     /// What must hold, or be mended, before anything is asked or locked.
     pub fn prepare_to_write(&self, context: &Context) -> Result<()> {
         self.check_sites()?;
+        if let Some(path) =
+            context.run.extra_backup.as_ref().filter(|it| it.symlink_metadata().is_ok_and(|it| !it.is_file()))
+        {
+            let why = format!("-backup names {}, which is not a regular file", path.display());
+            return Err(ErrorKind::Usage.because(why).hint("give another path"));
+        }
         self.sites.iter().try_for_each(|site| {
             if context
                 .run
@@ -114,6 +120,14 @@ impl Job {
         let caveats = self.sites.iter().flat_map(|site| site.backend.describe().caveats.clone());
         report.warnings.extend(caveats.filter(|_| !report.record.is_empty()));
         report.warnings.dedup();
+        if let [source, destination] = self.sites.as_slice()
+            && source.backend.describe().is_encrypted
+            && !destination.backend.describe().is_encrypted
+        {
+            report
+                .warnings
+                .push(format!("the objects leave an encrypted state, and {} is plain text", destination.location()));
+        }
     }
 
     pub fn emit(&self, context: &Context, format: Format, record: &Record) -> Result<String> {

@@ -4,12 +4,13 @@ use std::borrow::Cow;
 
 use super::request::Wish;
 use super::{Context, Job, Request, Verification, restore, undo};
-use crate::edit::{ChangeSet, Record, Transfer};
+use crate::addr::Address;
+use crate::edit::{ChangeSet, Intent, Record, Transfer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::infer::Findings;
-use crate::journal::Status;
 use crate::state::State;
 use crate::txn::Snapshot;
+use foldhash::HashSet;
 
 #[derive(Default)]
 pub struct Proposal<'a> {
@@ -49,15 +50,15 @@ impl<'a> Proposal<'a> {
                 undo::Inverse::Intent(intent) => Wish::from(intent),
                 undo::Inverse::Settled(proposal) => return Ok(proposal),
             },
-            _ if let Some(id) = done_before(context, job, state) => {
-                return Ok(Self::nothing(
-                    state,
-                    format!("operation {id} already made this change; to reverse it, use undo"),
-                ));
-            }
             request => request.wish(context, site, state)?,
         };
         let Wish { mut intent, findings, verification } = wish;
+        if let Some(id) = done_before(context, job, state, &intent) {
+            return Ok(Self::nothing(
+                state,
+                format!("operation {id} already made this change; to reverse it, use undo"),
+            ));
+        }
         let may_skip =
             context.skip_missing || job.is_one_of_many && !matches!(request, Request::Undo(_) | Request::Frozen(_));
         let missing = if may_skip { intent.skip_missing() } else { Vec::new() };
@@ -87,19 +88,19 @@ impl<'a> Proposal<'a> {
     }
 }
 
-/// A rerun must not swap back what the first run swapped.
-fn done_before(context: &Context, job: &Job, state: &State) -> Option<String> {
-    let request = job.request.fingerprint().filter(|_| job.is_one_of_many || context.skip_missing)?;
+/// A rerun must not swap back what the first run swapped, or remove what has since taken an address.
+fn done_before(context: &Context, job: &Job, state: &State, intent: &Intent) -> Option<String> {
+    let request =
+        job.request.fingerprint().filter(|_| job.sites.len() == 1 && (job.is_one_of_many || context.skip_missing))?;
     let latest = context.run.journal.entries_of(job.sites[0].location()).next()?;
     let landed = latest.landed(0);
-    let is_same = latest.header.request == Some(request) && latest.header.states.len() == job.sites.len();
-    let has_landed = latest.status() == Status::Applied || job.sites.len() == 1 && landed.serial == state.serial();
-    (is_same && has_landed && landed.lineage == state.lineage() && still_shows(&latest, state))
+    if latest.header.request != Some(request) || latest.header.states.len() > 1 || landed.lineage != state.lineage() {
+        return None;
+    }
+    let (change, before) = (latest.change().ok()?, State::read(latest.backup(0).ok()?).ok()?);
+    // After later writes, the same request may reach objects that the first run never saw.
+    let moved: HashSet<&Address> = change.moves.iter().map(|moved| &moved.to).collect();
+    let has_new_work = !intent.removed.is_empty() || intent.moves.iter().any(|it| !moved.contains(&it.from));
+    (change.took_effect(&before, state) && (landed.serial == state.serial() || !has_new_work))
         .then_some(latest.header.id)
-}
-
-fn still_shows(entry: &crate::journal::Entry, now: &State) -> bool {
-    let before = entry.backup(0).and_then(State::read);
-    entry.header.states.len() > 1
-        || entry.change().is_ok_and(|change| before.is_ok_and(|it| change.took_effect(&it, now)))
 }

@@ -34,8 +34,7 @@ pub fn propose<'a>(context: &Context, site: &Site, snapshot: &'a Snapshot, sourc
 }
 
 fn is_damaged(snapshot: &Snapshot) -> bool {
-    let fields: serde_json::Value = serde_json::from_slice(&snapshot.stored.bytes).unwrap_or_default();
-    fields["version"] == 4 && fields["encryption_version"].is_null()
+    serde_json::from_slice::<serde_json::Value>(&snapshot.stored.bytes).is_ok_and(|fields| fields["version"] == 4)
 }
 
 /// An empty state with the lineage and serial that the lost one is known to have had.

@@ -1,12 +1,13 @@
 //! Finds an operation in the journal, and works out its inverse for the states as they are now.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 use super::proposal::Proposal;
 use super::{Context, Job, Request, Site};
 use crate::edit::{ChangeSet, Intent};
 use crate::error::{Error, ErrorKind, Result};
-use crate::journal::{Entry, Journal, Status};
+use crate::journal::{Entry, Status};
 use crate::state::State;
 use crate::text::{printable, shell_word};
 use crate::txn::Snapshot;
@@ -16,27 +17,40 @@ pub enum Inverse<'a> {
     Settled(Proposal<'a>),
 }
 
-/// One job for each entry of the run. `here` holds the states that the command line leads to, and `is_named`
-/// whether it named them.
+/// How the command line leads to its states.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    /// It names none, so they are those of the current directory.
+    Directory,
+    Named,
+    /// With `--workspace`, which leaves the run's other workspaces alone.
+    Workspace,
+}
+
+/// One job for each entry of the run. `here` holds the states that the command line leads to.
 pub fn jobs(
     context: &Context,
     id: Option<&str>,
     mut here: Vec<Site>,
-    is_named: bool,
+    scope: Scope,
 ) -> Result<Vec<Result<Job, (String, Error)>>> {
-    let journal = &context.run.journal;
+    let (journal, is_named) = (&context.run.journal, scope != Scope::Directory);
     let id = id.map(str::to_owned).map_or_else(|| latest(context, &here, is_named), Ok)?;
     let entries: Vec<Entry> = journal.run(&id).collect::<Result<_>>()?;
-    let entries: Vec<Entry> = entries.into_iter().filter(|entry| entry.status() != Status::Unchanged).rev().collect();
+    let entries: Vec<Entry> = entries
+        .into_iter()
+        .filter(|entry| entry.status() != Status::Unchanged && (scope != Scope::Workspace || touches(entry, &here)))
+        .rev()
+        .collect();
     if entries.is_empty() {
-        let why = format!("the journal has no operation {} that wrote anything", printable(&id));
+        let why = format!("the journal has no operation {} that wrote here", printable(&id));
         return Err(ErrorKind::NotFound.because(why).hint("`tfsurgeon history --all` lists them").hint(ELSEWHERE));
     }
     let is_one_of_many = entries.len() > 1;
     let jobs = entries.into_iter().map(|entry| {
         // The objects go back from the destination, so the two sides change places.
         let sides = entry.header.states.iter().rev();
-        let may_have_moved = is_named && !is_one_of_many && sides.len() == 1 && here.len() == 1;
+        let may_have_moved = scope == Scope::Named && !is_one_of_many && sides.len() == 1 && here.len() == 1;
         let sites =
             sides.map(|side| match here.iter().position(|site| site.location() == side.location || may_have_moved) {
                 Some(found) => Ok(here.swap_remove(found)),
@@ -50,9 +64,18 @@ pub fn jobs(
 
 const ELSEWHERE: &str = "if it ran on another machine, put its backup or an S3 version back with `tfsurgeon restore`";
 
+fn touches(entry: &Entry, sites: &[Site]) -> bool {
+    sites.iter().any(|site| entry.side(site.location()).is_some())
+}
+
 fn latest(context: &Context, here: &[Site], is_named: bool) -> Result<String> {
-    let is_here = |entry: &Entry| here.iter().any(|site| entry.side(site.location()).is_some());
-    let ran_here = |entry: &Entry| !is_named && entry.header.directory == context.run.directory;
+    let is_here = |entry: &Entry| touches(entry, here);
+    // Where the directory has a state, an operation on one other state is not what "undo" means.
+    let has_state = LazyCell::new(|| here.iter().any(|site| site.backend.read().is_ok_and(|it| !it.bytes.is_empty())));
+    let was_batch = |entry: &Entry| context.run.journal.run(&entry.header.id).nth(1).is_some();
+    let ran_here = |entry: &Entry| {
+        !is_named && entry.header.directory == context.run.directory && (was_batch(entry) || !*has_state)
+    };
     let written = || context.run.journal.read().flatten().filter(|entry| entry.status() != Status::Unchanged);
     written().find(is_here).or_else(|| written().find(ran_here)).map(|entry| entry.header.id).ok_or_else(|| {
         ErrorKind::NotFound
@@ -92,7 +115,7 @@ pub(super) fn propose<'a>(
             return Err(cannot(entry, "the state here has another lineage than the one that it changed"));
         }
     }
-    if let Some(later) = undone_by(&all(&context.run.journal), entry) {
+    if let Some(later) = undone_by(&context.run.journal.read().flatten().collect::<Vec<_>>(), entry) {
         let why = format!("{id} was already undone by {later}");
         return match job.is_one_of_many {
             true => Ok(Inverse::Settled(Proposal::nothing(now, why))),
@@ -119,8 +142,4 @@ pub(super) fn propose<'a>(
         return Err(cannot(entry, "it replaced the whole state, and later writes would be lost"));
     }
     Ok(Inverse::Settled(Proposal::single(Cow::Borrowed(now), ChangeSet::restore(now, before, true)?)))
-}
-
-fn all(journal: &Journal) -> Vec<Entry> {
-    journal.read().flatten().collect()
 }

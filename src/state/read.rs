@@ -68,6 +68,12 @@ impl State {
         )
     }
 
+    /// Whether these bytes are a whole envelope of OpenTofu's.
+    pub(crate) fn is_encrypted(stored: &[u8]) -> bool {
+        let outline = str::from_utf8(stored).ok().and_then(|text| Outline::scan(text).ok());
+        outline.is_some_and(|outline| is_envelope(stored, &outline))
+    }
+
     /// The lineage and serial that the start of a damaged state still shows.
     pub(crate) fn salvage_header(stored: &[u8]) -> (Option<String>, Option<u64>) {
         fn value_after<T: serde::de::DeserializeOwned>(head: &str, key: &str) -> Option<T> {
@@ -120,10 +126,14 @@ fn too_deep() -> Error {
         .hint("check that it is the right file")
 }
 
+fn is_envelope(bytes: &[u8], outline: &Outline) -> bool {
+    outline.value(bytes, Level::Top, &outline.top, Field::EncryptionVersion).is_some_and(|version| version != b"\"\"")
+}
+
 fn check_format(bytes: &[u8], outline: &Outline) -> Result<()> {
     let top = |field| outline.value(bytes, Level::Top, &outline.top, field);
     // An envelope has a serial and a lineage, so it would otherwise pass for an empty state.
-    if top(Field::EncryptionVersion).is_some_and(|version| version != b"\"\"") {
+    if is_envelope(bytes, outline) {
         return Err(invalid("the state is encrypted by OpenTofu").hint(
             "run tfsurgeon in its directory, without --state and with the encryption block or TF_ENCRYPTION in \
              place; it then goes through `tofu state pull` and `tofu state push`",

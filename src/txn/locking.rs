@@ -58,7 +58,7 @@ fn busy(run: &Run, holder: &Holder) -> Error {
     let wait = "wait for it with --lock-timeout 5m";
     match () {
         () if !holder.outlives_holder || holder.info.id.is_empty() => error.hint(wait),
-        () if run.journal.abandoned(&holder.info.id) => {
+        () if run.journal.abandoned(&holder.info) => {
             error.hint(format!("a run on this machine left it and has ended: {unlock}"))
         }
         () => error.hint(wait).hint(format!("if you are sure that its holder has ended: {unlock}")),

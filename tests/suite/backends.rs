@@ -93,6 +93,10 @@ fn encrypted_state_stays_encrypted() {
     sandbox.tfs("rekey module.app --keys k --verify -y").ok();
     assert!(!String::from_utf8(bucket.get(KEY).unwrap()).unwrap().contains("terraform_data"));
     sandbox.plans_nothing("tofu");
+    sandbox.tfs("mv module.app module.app --to-state plain --dry-run").ok().says("leave an encrypted state");
+    bucket.put(KEY, &[bucket.get(KEY).unwrap(), b" ".to_vec()].concat());
+    sandbox.tfs("doctor --repair -y").ok().says("digest");
+    sandbox.plans_nothing("tofu");
 }
 
 #[test]
@@ -121,4 +125,22 @@ fn a_terragrunt_unit_works_as_a_directory_does() {
     app(&sandbox, "code", &settings, "count = var.size");
     sandbox.tfs("-C unit fix --verify -y").ok().says("2 moves").says(&bucket.url(KEY));
     sandbox.plans_nothing("cd unit; terragrunt");
+}
+
+#[test]
+fn a_push_that_waited_for_a_destroy_does_not_bring_the_objects_back() {
+    let mut sandbox = Sandbox::new();
+    app(&sandbox, ".", &postgres(), "");
+    sandbox.apply("terraform");
+    let busy =
+        "terraform destroy -auto-approve </dev/null; touch done; echo 'Error acquiring the state lock' >&2; exit 1";
+    sandbox.write(
+        "racing",
+        format!("#!/bin/sh\nif [ \"$2\" = push ] && [ ! -e done ]; then {busy}; fi\nexec terraform \"$@\""),
+    );
+    sandbox.shell("chmod +x racing").ok();
+    sandbox.set("TFSURGEON_TERRAFORM", "./racing");
+    sandbox.tfs("add-count module.app -y --lock-timeout 5m").refuses("someone else wrote");
+    assert_eq!(sandbox.terraform("state list").out, "");
+    sandbox.tfs("unlock some-id").refuses("--yes");
 }

@@ -64,6 +64,9 @@ fn undo_refuses_where_it_cannot_be_right() {
     sandbox.tfs(&undo).refuses("has since moved to terraform_data.z");
     sandbox.tfs("mv terraform_data.z terraform_data.b terraform_data.c terraform_data.a -y").ok();
     sandbox.tfs(&undo).refuses("occupied");
+    sandbox.tfs("rm terraform_data.b -y").ok();
+    sandbox.tfs("mv terraform_data.a terraform_data.b -y").ok();
+    sandbox.tfs(&undo).refuses("another object");
     sandbox.write("terraform.tfstate", small_state(&["b"]));
     sandbox.tfs(&undo).refuses("lineage");
     sandbox.tfs("undo 00000000 -y").refuses("no operation");

@@ -57,3 +57,21 @@ fn one_fix_repairs_three_roots_on_different_backends_and_one_undo_takes_it_back(
         3
     );
 }
+
+#[test]
+fn a_rerun_still_does_new_work_and_undo_keeps_to_the_workspace_it_is_given() {
+    let sandbox = Sandbox::new();
+    let file = |workspace: &str| format!("terraform.tfstate.d/{workspace}/terraform.tfstate");
+    let names = || ["dev", "prod"].map(|workspace| addresses(&sandbox.read(&file(workspace))).len());
+    ["dev", "prod"].iter().for_each(|workspace| sandbox.write(&file(workspace), small_state(&["a", "b"])));
+    sandbox.tfs("rm terraform_data.a --workspace prod -y").ok();
+    sandbox.shell("TF_WORKSPACE=dev tfsurgeon undo -y").refuses("nothing to undo");
+    sandbox.tfs("undo -y").ok();
+    sandbox.tfs("rm terraform_data.a --all-workspaces -y").ok();
+    sandbox.tfs("undo --workspace dev -y").ok();
+    assert_eq!(names(), [2, 1]);
+    let again = String::from_utf8(small_state(&["a", "b"])).unwrap().replace("\"id\": \"a\"", "\"id\": \"new\"");
+    sandbox.write(&file("prod"), again.replace("\"serial\": 1", "\"serial\": 9"));
+    sandbox.tfs("rm terraform_data.a --all-workspaces -y").ok();
+    assert_eq!(names(), [1, 1]);
+}

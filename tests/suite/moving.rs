@@ -187,6 +187,9 @@ fn terraforms_flag_spellings_work() {
     let command = "-chdir=sub state mv -state=x.tfstate -lock=true -lock-timeout=1m30s -no-color terraform_data.a terraform_data.b";
     sandbox.tfs(&format!("{command} -dry-run")).ok();
     sandbox.tfs(&format!("{command} -auto-approve -backup=x.tfstate")).refuses("itself");
+    sandbox
+        .shell(&format!("mkfifo sub/pipe; tfsurgeon {command} -auto-approve -backup=pipe"))
+        .refuses("not a regular file");
     sandbox.tfs(&format!("{command} -auto-approve -backup=copy")).ok();
     assert_eq!(sandbox.read("sub/copy"), small_state(&["a"]));
     assert_eq!(addresses(&sandbox.read("sub/x.tfstate")), ["terraform_data.b"]);

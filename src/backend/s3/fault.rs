@@ -81,7 +81,7 @@ impl Fault {
 
     pub fn is_passing(&self) -> bool {
         const CODES: [&str; 5] =
-            ["Throttl", "ThroughputExceeded", "RequestLimitExceeded", "RequestTimeout", "TransactionConflict"];
+            ["Throttl", "ThroughputExceeded", "RequestLimitExceeded", "RequestTimeout", "Conflict"];
         self.may_have_applied()
             || matches!(self, Self::Unsent(_))
             || matches!(self.status(), 408 | 409 | 429)

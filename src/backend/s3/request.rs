@@ -19,6 +19,8 @@ use crate::interrupt;
 use crate::state::Content;
 
 pub const ATTEMPTS: u32 = 6;
+/// About ten seconds, to outlast a throttled table.
+const INSISTENT_ATTEMPTS: u32 = 12;
 /// Each costs a whole timeout.
 const MOST_STALLS: u32 = 2;
 
@@ -58,10 +60,11 @@ impl Tries {
         self.stalls += u32::from(matches!(fault, Fault::Stalled(_)));
         let was_denied = fault.status() == 403 || fault.code() == "AccessDeniedException";
         let is_worth_it = fault.is_passing() || patience == Patience::Insistent && was_denied && self.failures < 3;
+        let attempts = if patience == Patience::Insistent { INSISTENT_ATTEMPTS } else { ATTEMPTS };
         let goes_on =
-            is_worth_it && patience != Patience::Once && self.failures < ATTEMPTS && self.stalls <= MOST_STALLS;
+            is_worth_it && patience != Patience::Once && self.failures < attempts && self.stalls <= MOST_STALLS;
         if goes_on {
-            std::thread::sleep(crate::backend::jittered(Duration::from_millis(30 << self.failures)));
+            std::thread::sleep(crate::backend::jittered(Duration::from_millis(30 << self.failures.min(6))));
         }
         goes_on
     }

@@ -93,7 +93,8 @@ impl StateObject {
                 continue;
             }
             may_have_landed |= fault.may_have_applied();
-            may_yet_land |= fault.is_unanswered();
+            // A gateway that gave up may still be passing the request on.
+            may_yet_land |= fault.is_unanswered() || matches!(fault.status(), 502 | 504);
             let was_overtaken = fault.is_failed_condition() || fault.is_missing_object();
             let goes_on = tries.again(&fault, Patience::Usual);
             let error = if was_overtaken { changed_by_another() } else { self.explain("s3:PutObject", fault) };
