@@ -54,7 +54,7 @@ impl Block {
     pub fn parse(name: &str, source: &str, is_json: bool) -> Result<Self> {
         // The parser limits nesting, but at that limit it needs more stack than a thread has by default.
         const STACK: usize = 32 << 20;
-        let source = source.replace("\r\n", "\n");
+        let source = source.replace("\r\n", "\n").replace('\r', "\n");
         let file = File { name, source: &source, breaks: memchr::memchr_iter(b'\n', source.as_bytes()).collect() };
         std::thread::scope(|scope| {
             let parse = || if is_json { file.json() } else { file.native() };

@@ -9,7 +9,7 @@ use crate::state::State;
 use crate::text::without_colour;
 
 const FORMS: &str = "a moves file holds lines of `FROM TO`, or `terraform state mv` lines, or moved blocks";
-const SEPARATORS: [&str; 4] = ["->", "→", "=>", ","];
+const SEPARATORS: [&str; 5] = ["->", "→", "=>", ",", ";"];
 
 #[derive(Clone)]
 pub struct MoveFile {
@@ -62,7 +62,9 @@ impl MoveFile {
     }
 }
 
+/// A spreadsheet saves its empty cells as bare separators.
 fn is_blank_or_comment(line: &str) -> bool {
+    let line = line.trim_start_matches([',', ';', ' ']);
     line.is_empty() || line.starts_with('#') || line.starts_with("//")
 }
 
@@ -88,7 +90,9 @@ fn word(text: &str) -> Result<(String, &str)> {
     if !text.starts_with(['\'', '"']) {
         return Pattern::split_leading(text).map(|(word, rest)| (word.to_owned(), rest));
     }
-    let end = script::unquoted(text).find(|(_, c)| c.is_whitespace() || *c == ',').map_or(text.len(), |(at, _)| at);
+    let end = script::unquoted(text)
+        .find(|(_, c)| c.is_whitespace() || matches!(c, ',' | ';'))
+        .map_or(text.len(), |(at, _)| at);
     let word = shlex::split(&text[..end]).and_then(|words| words.into_iter().next());
     word.map(|word| (word, &text[end..])).ok_or_else(|| ErrorKind::InvalidInput.because("a quote is not closed"))
 }

@@ -86,7 +86,8 @@ fn commands(script: &str) -> Vec<Command> {
                 if command.text.is_empty() {
                     command.line = line;
                 }
-                command.text.push(c);
+                // A page or a chat turns spaces into no-break ones.
+                command.text.push(if quoting == Quoting::None && c.is_whitespace() { ' ' } else { c });
                 quoting = quoting.after(c);
             }
         }

@@ -135,7 +135,7 @@ def places(state: bytes) -> dict[str, str]:
 def cases(tool: str, before: dict[str, str]) -> Iterator[tuple[str, list[str], dict[str, str]]]:
     """A label, the arguments, and where each object must end up."""
     for count in [1, 100] if tool == "tfsurgeon" else [1]:
-        moved = {key: f"{address}[0]" for key, address in list(before.items())[-count:]}
+        moved = {key: f"{address}[0]" for key, address in list(before.items())[len(before) // 2 :][:count]}
         pairs = [address for key in moved for address in (before[key], moved[key])]
         yield str(count), ["state", "mv", *pairs], before | moved
     if tool == "tfsurgeon":

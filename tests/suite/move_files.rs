@@ -18,9 +18,10 @@ fn each_form_gives_the_same_moves_however_it_was_saved() {
     let forms = [
         "# pairs\nt.a\tt.b[\"k 1\"]  # why\n\n  t.b->t.c\n",
         "'t.a' , 't.b[\"k 1\"]'\nt.b → t.c",
+        "t.a;t.b[\"k 1\"];\n;;\nt.b,t.c,",
         "#!/bin/sh\nset -eu\nterraform state mv t.b t.tmp; tofu state mv -lock=false \\\n  t.tmp t.c # done\n\
          echo ok && terraform state mv \"t.a\" \"t.b[\\\"k 1\\\"]\"\nterraform plan\n",
-        "terraform.exe state mv t.b t.c\nterraform state mv `\n t.a 't.b[\\\"k 1\\\"]'\n",
+        "terraform.exe\u{a0}state mv t.b t.c\nterraform state mv `\n t.a 't.b[\\\"k 1\\\"]'\n",
         "moved {\n from = t.a\n to = t.tmp\n}\n// chained\nmoved {\n\tfrom = t.tmp\n\tto = t.b[\"k 1\"]\n}\nmoved {\n from = t.b\n to = t.tmp2[0]\n}\n\
          moved {\n from = t.tmp2[0]\n to = t.c\n}\n",
     ];
