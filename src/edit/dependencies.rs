@@ -154,21 +154,20 @@ pub fn rewrite(state: &State, fates: &[Fate], undone: &[ReplacedList]) -> Rewrit
         let instances = state.instances().iter().zip(fates).filter_map(|(at, fate)| Some((at, fate.address(at)?)));
         instances.flat_map(|(instance, to)| instance.objects.clone().map(move |object| (&instance.address, to, object)))
     };
-    for (from, to, position) in kept() {
+    let rewrite_one = |&(from, to, position): &(&Address, &Address, usize)| {
         let object = &state.objects()[position];
-        rewritten.lists[position].depends_on = follow_instances(state, fates, object);
-        if table.0.is_empty() {
-            continue;
-        }
-        let stored = state.dependencies(object);
+        let depends_on = follow_instances(state, fates, object);
+        let stored = if table.0.is_empty() { Vec::new() } else { state.dependencies(object) };
         let new = match undone.get(&(from, object.deposed.as_deref())).filter(|list| list.after == stored) {
             Some(list) => Some((list.before.iter().map(|name| name.as_str().into()).collect(), false)),
             None => table.rewrite(&stored, from, to),
         };
-        if let Some((list, is_reversible)) = new {
-            irreversible[position] = !is_reversible;
-            rewritten.lists[position].dependencies = Some(list).filter(|list| !same(&stored, list));
-        }
+        let is_irreversible = new.as_ref().is_some_and(|(_, is_reversible)| !is_reversible);
+        let dependencies = new.map(|(list, _)| list).filter(|list| !same(&stored, list));
+        (position, Lists { dependencies, depends_on }, is_irreversible)
+    };
+    for (position, lists, is_irreversible) in map_on_two_threads(&kept().collect::<Vec<_>>(), rewrite_one) {
+        (rewritten.lists[position], irreversible[position]) = (lists, is_irreversible);
     }
     if !irreversible.contains(&true) {
         return rewritten;
@@ -207,4 +206,14 @@ pub fn rewrite(state: &State, fates: &[Fate], undone: &[ReplacedList]) -> Rewrit
     rewritten.warnings.sort();
     rewritten.warnings.dedup();
     rewritten
+}
+
+/// The lists are a third of a large state, and the lock is held meanwhile.
+fn map_on_two_threads<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> impl Iterator<Item = U> {
+    let (first, second) = items.split_at(items.len() / 2);
+    let each = |items: &[T]| items.iter().map(&work).collect::<Vec<U>>();
+    std::thread::scope(|scope| {
+        let second = scope.spawn(|| each(second));
+        each(first).into_iter().chain(second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }
