@@ -177,18 +177,18 @@ fn ask(tasks: &[Task], reports: &[Report], is_batch: bool) -> Result<Answer> {
     let single = reports.first().filter(|_| !is_batch);
     let only_moves = |it: &Report| !it.record.moves.is_empty() && it.states.len() == 1 && !it.record.replaces_all;
     let options = [
-        (is_pending, "Apply all", Answer::Apply),
+        (is_pending, "Apply all (yes)", Answer::Apply),
         (is_pending && (is_batch || is_divisible), "Choose…", Answer::Choose),
         (single.is_some_and(only_moves), "Print as moved blocks", Answer::Print),
         (single.is_some_and(|it| !it.unresolved.is_empty()), "Settle the unresolved…", Answer::Settle),
-        (true, if is_pending { "Cancel" } else { "Leave them" }, Answer::Cancel),
+        (true, if is_pending { "Cancel (no)" } else { "Leave them" }, Answer::Cancel),
     ];
     let offered: Vec<_> = options
         .into_iter()
         .filter(|(is_offered, ..)| *is_offered)
         .map(|(_, label, it)| (label.to_owned(), it))
         .collect();
-    prompt::one_of(if is_pending { "Apply" } else { "Next" }, &offered)
+    prompt::decide(if is_pending { "Apply" } else { "Next" }, &offered)
 }
 
 fn choose_states(tasks: Vec<Task>, reports: Vec<Report>) -> Result<(Vec<Task>, Vec<Report>)> {

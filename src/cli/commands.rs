@@ -97,7 +97,12 @@ pub fn run(Cli { command, common }: Cli, words: &[String], terminal: &Terminal) 
             }
             let destination = session.destination(to_state.as_deref(), to_dir.as_deref(), to_workspace.as_ref())?;
             let locators = session.locators(to_state.as_deref())?.into_iter().chain([destination]);
-            let sites = locators.map(|locator| Site::open(&session.context, locator)).collect::<Result<_>>()?;
+            let sites = locators
+                .map(|locator| {
+                    let directory = locator.directory.display().to_string();
+                    Site::open(&session.context, locator).map_err(|error| error.at(directory))
+                })
+                .collect::<Result<_>>()?;
             return flow.run(vec![Ok(Job::new(sites, request))], false);
         }
         Command::AddCount { patterns, .. } => Request::Rekey(all(&patterns)?, Rekey::AddCount),

@@ -50,6 +50,10 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> std::io::Result<Exi
             _ = help.print();
             Ok(if help.use_stderr() { Exit::Refused } else { Exit::Done })
         }
+        Err(_) if let Some(flag) = misplaced_plan_flag(&words) => Err(session::usage(
+            format!("{flag} is a flag of `terraform plan`"),
+            "put it after --, as in: tfsurgeon fix --run-plan -- -var-file=prod.tfvars",
+        )),
         Err(error) => Err(usage_error(&error)),
     };
     let exit = result.unwrap_or_else(|error| {
@@ -60,6 +64,13 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> std::io::Result<Exi
         Exit::Refused
     });
     Ok(ExitCode::from(exit as u8))
+}
+
+fn misplaced_plan_flag(words: &[String]) -> Option<&str> {
+    let mut names = words.iter().take_while(|word| *word != "--").filter_map(|word| word.split('=').next());
+    names.find(|name| {
+        name.starts_with('-') && matches!(name.trim_start_matches('-'), "var" | "var-file" | "target" | "refresh")
+    })
 }
 
 fn usage_error(error: &clap::Error) -> Error {

@@ -45,6 +45,9 @@ pub fn of_one(session: &Session, report: &Report) -> Page {
         }
         () => page.put(STRONG, format!("{}.", record.summary())).text(" No infrastructure is touched."),
     };
+    if !record.is_empty() && !report.unresolved.is_empty() {
+        page.put(CAUTION, format!(" {} unresolved.", report.unresolved.len()));
+    }
     if report.rewritten_lists > 0 && report.states.len() == 1 {
         page.put(FAINT, format!(" Also updates {}.", count(report.rewritten_lists, "dependency list")));
     }
@@ -115,9 +118,13 @@ fn body(session: &Session, page: &mut Page, report: &Report) {
         report.evidence.iter().for_each(|evidence| pair(page, evidence));
     }
     unresolved(session, page, &report.unresolved);
-    for verification in &report.verifications {
+    for (verification, state) in report.verifications.iter().zip(&report.states) {
+        page.end();
+        if report.states.len() > 1 {
+            page.line(short(&state.location));
+        }
         let before = verification.before.map_or("it fails".to_owned(), |counts| counts.to_string());
-        page.end().line(format!("Plan before: {before}")).line(format!("Plan after:  {}", verification.after));
+        page.line(format!("Plan before: {before}")).line(format!("Plan after:  {}", verification.after));
     }
 }
 

@@ -60,6 +60,7 @@ pub fn some_of(prompt: &str, items: &[String]) -> Result<Vec<bool>> {
 pub fn search(prompt: &str, items: &[String]) -> Result<usize> {
     ask(|theme| {
         FuzzySelect::with_theme(theme)
+            .highlight_matches(false)
             .with_prompt(prompt)
             .items(escaped(items))
             .default(0)
@@ -85,5 +86,13 @@ pub fn text(prompt: &str, initial: &str, check: impl Fn(&str) -> Result<()>) -> 
 }
 
 pub fn confirm(action: &str) -> Result<()> {
-    one_of(action, &[(action.to_owned(), true), ("Cancel".to_owned(), false)])?.then_some(()).ok_or_else(cancelled)
+    decide(action, &[(format!("{action} (yes)"), true), ("Cancel (no)".to_owned(), false)])?
+        .then_some(())
+        .ok_or_else(cancelled)
+}
+
+/// Terraform's users type yes or no, and a plain menu would ignore the letters and take its first item.
+pub fn decide<T: Clone>(prompt: &str, options: &[(String, T)]) -> Result<T> {
+    search(prompt, &options.iter().map(|(label, _)| label.clone()).collect::<Vec<_>>())
+        .map(|chosen| options[chosen].1.clone())
 }

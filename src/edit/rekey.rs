@@ -100,7 +100,7 @@ impl Rekey {
                     Key::Index(index) => keys.get(usize::try_from(*index).ok()?).cloned(),
                     text => keys.contains(text).then(|| text.clone()),
                 }),
-                "has instances that the list gives no key",
+                "does not line up with the keys that were given; its instances are",
                 "give one key for each index, in order".to_owned(),
             ),
             Self::ToCount(order) => {

@@ -133,7 +133,11 @@ fn reshape(family: &mut [Item], owner: &Endpoint, config: &Config) {
         };
         item.at = with_key(&item.at, &new_key);
         item.with_module &= matches!(owner, Endpoint::Module(_));
-        item.reasons.push(format!("count was {change} at {}", declaration.repeated_at));
+        let caveat = match declaration.repetition {
+            Repetition::Count(Some(2..)) => ", and index 0 is assumed, as Terraform assumes it",
+            _ => "",
+        };
+        item.reasons.push(format!("count was {change} at {}{caveat}", declaration.repeated_at));
     }
 }
 

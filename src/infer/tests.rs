@@ -47,6 +47,14 @@ fn a_block_that_terraform_would_reject_or_must_run_itself_is_not_followed() {
     assert_eq!(fix(&[("main.tf", &with("removed {\n from = t.c\n}"))], &["t.c"]), "");
 }
 
+#[test]
+fn a_candidate_in_a_renamed_module_keeps_its_key() {
+    let root = "module \"new\" {\n source = \"./m\"\n for_each = toset([\"a\", \"b\"])\n}";
+    let config = config(&[("main.tf", root), ("m/main.tf", "resource \"t\" \"x\" {}")]);
+    let findings = from_config(&state_of(&[("module.old[\"b\"].t.x", &[])]), &config).unwrap();
+    assert_eq!(findings.unresolved[0].candidates, ["module.new[\"b\"].t.x".parse().unwrap()]);
+}
+
 proptest! {
     #![proptest_config(crate::testing::seeded())]
 

@@ -15,6 +15,8 @@ pub struct Vacancies<'a> {
     by_module: HashMap<(Name, Module), Vec<Vacancy<'a>>>,
     by_name: HashMap<(Name, Name), Vec<Vacancy<'a>>>,
     by_type: HashMap<Name, Vec<Vacancy<'a>>>,
+    /// The calls that have no instance yet, without keys. Their vacancies stand for any instance.
+    new_calls: HashMap<Module, &'a Repetition>,
 }
 
 /// The keys that an instance which has `key` now could take.
@@ -55,7 +57,10 @@ impl<'a> Vacancies<'a> {
                 let call = instance.child(name);
                 let keys = match instances.get(&call) {
                     Some(keys) => keys.iter().cloned().collect(),
-                    None => keys_for(&declaration.repetition, &Key::None).into_iter().take(1).collect::<Vec<_>>(),
+                    None => {
+                        vacancies.new_calls.insert(call.keyless(), &declaration.repetition);
+                        keys_for(&declaration.repetition, &Key::None).into_iter().take(1).collect::<Vec<_>>()
+                    }
                 };
                 pending.extend(keys.iter().rev().map(|key| call.with_key_at(call.depth(), key)));
             }
@@ -81,8 +86,20 @@ impl<'a> Vacancies<'a> {
         let lists = if near.iter().any(Option::is_some) { near } else { [self.by_type.get(kind), None] };
         let vacancies = lists.into_iter().flatten().flatten();
         let addresses = vacancies.flat_map(|(resource, repetition)| {
-            keys_for(repetition, &stray.key).into_iter().map(|key| resource.at(key))
+            let resource = resource.within(self.keyed_like(&resource.module, module));
+            keys_for(repetition, &stray.key).into_iter().map(move |key| resource.at(key))
         });
         addresses.take(MOST_CANDIDATES).collect()
+    }
+
+    /// A new call keeps the key that the stray has at that depth, if it can.
+    fn keyed_like(&self, vacant: &Module, stray: &Module) -> Module {
+        (1..=vacant.depth()).fold(vacant.clone(), |module, depth| {
+            let Some(repetition) = self.new_calls.get(&vacant.prefix(depth).keyless()) else { return module };
+            match keys_for(repetition, stray.steps().get(depth - 1).map_or(&Key::None, |step| &step.key)).as_slice() {
+                [only] => module.with_key_at(depth, only),
+                _ => module.with_key_at(depth, &Key::text(UNKNOWN_KEY)),
+            }
+        })
     }
 }

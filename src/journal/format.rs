@@ -26,6 +26,9 @@ pub struct Header {
     /// Equal for runs that asked for the same moves.
     #[serde(default)]
     pub request: Option<String>,
+    /// The run spanned many states, whether or not it changed the others.
+    #[serde(default)]
+    pub one_of_many: bool,
     /// One, or the source and the destination.
     pub states: Vec<Side>,
 }

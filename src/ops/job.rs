@@ -38,6 +38,15 @@ impl Job {
             .hint("to move within one state, leave out --to-state, --to-dir and -state-out")
     }
 
+    /// Whether the two names could lead to one state though they differ. Otherwise one may be a copy of the other.
+    pub(super) fn may_be_aliases(&self) -> bool {
+        let descriptions = || self.sites.iter().map(|site| site.backend.describe());
+        // A bucket can have an alias, and a server several addresses.
+        let mut keys = descriptions().map(|it| Some(it.location.strip_prefix("s3://")?.split_once('/')?.1));
+        descriptions().any(|it| it.hides_locks)
+            || keys.next().flatten().is_some_and(|key| keys.all(|other| other == Some(key)))
+    }
+
     fn check_sites(&self) -> Result<()> {
         match self.sites.as_slice() {
             [a, b] if a.backend.describe().identity == b.backend.describe().identity => Err(self.same_state()),
@@ -65,6 +74,10 @@ impl Job {
                 return Err(ErrorKind::Usage.because("-backup names the state itself").hint("give another path"));
             }
             site.check_lock_is_named(context)?;
+            if matches!(self.request, Request::FixFromConfig | Request::FixFromErrors(_)) {
+                // Read now, so that the lock is not held meanwhile.
+                site.root.config()?;
+            }
             txn::recover_torn_file(&context.run, &*site.backend).map(drop)
         })
     }
@@ -201,6 +214,7 @@ impl Job {
             summary: proposal.record().summary(),
             undoes: if let Request::Undo(entry) = &self.request { Some(entry.name().to_owned()) } else { None },
             request: self.request.fingerprint(),
+            is_one_of_many: self.is_one_of_many,
         };
         locked.write(writes)
     }
@@ -213,8 +227,10 @@ fn stale() -> Error {
 }
 
 fn note_states(report: &mut Report, snapshots: &[Snapshot]) {
-    for (info, state) in report.states.iter_mut().zip(snapshots.iter().map(|snapshot| snapshot.state.as_ref().ok())) {
-        (info.lineage, info.serial) = (state.map(|state| state.lineage().to_owned()), state.map(State::serial));
+    for (info, Snapshot { state, stored }) in report.states.iter_mut().zip(snapshots) {
+        info.lineage = state.as_ref().ok().map(|state| state.lineage().to_owned());
+        info.serial = state.as_ref().ok().map(State::serial);
+        info.version_id.clone_from(&stored.version_id);
     }
 }
 

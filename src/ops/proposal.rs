@@ -74,9 +74,7 @@ impl<'a> Proposal<'a> {
             Err(error) if error.kind() == ErrorKind::NoState => Cow::Owned(state.blank(None)?),
             existing => Cow::Borrowed(existing?),
         };
-        // Two local files are told apart by their inodes, so one may be a copy of the other.
-        let are_files = job.sites.iter().all(|site| site.backend.describe().writes_in_place);
-        if !are_files
+        if job.may_be_aliases()
             && !state.lineage().is_empty()
             && (state.lineage(), state.serial()) == (destination.lineage(), destination.serial())
         {

@@ -16,6 +16,7 @@ pub struct StateInfo {
     pub location: String,
     pub lineage: Option<String>,
     pub serial: Option<u64>,
+    pub version_id: Option<String>,
     pub workspace: Option<String>,
     pub lock: Option<String>,
 }
@@ -57,6 +58,7 @@ impl StateInfo {
             location: site.location().to_owned(),
             lineage: state.map(|state| state.lineage().to_owned()),
             serial: state.map(State::serial),
+            version_id: None,
             workspace: site.workspace.clone(),
             lock: site.backend.describe().lock.clone(),
         }

@@ -72,9 +72,9 @@ fn latest(context: &Context, here: &[Site], is_named: bool) -> Result<String> {
     let is_here = |entry: &Entry| touches(entry, here);
     // Where the directory has a state, an operation on one other state is not what "undo" means.
     let has_state = LazyCell::new(|| here.iter().any(|site| site.backend.read().is_ok_and(|it| !it.bytes.is_empty())));
-    let was_batch = |entry: &Entry| context.run.journal.run(&entry.header.id).nth(1).is_some();
+
     let ran_here = |entry: &Entry| {
-        !is_named && entry.header.directory == context.run.directory && (was_batch(entry) || !*has_state)
+        !is_named && entry.header.directory == context.run.directory && (entry.header.one_of_many || !*has_state)
     };
     let written = || context.run.journal.read().flatten().filter(|entry| entry.status() != Status::Unchanged);
     written().find(is_here).or_else(|| written().find(ran_here)).map(|entry| entry.header.id).ok_or_else(|| {

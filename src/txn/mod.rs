@@ -70,6 +70,7 @@ pub struct Writes<'a> {
     pub summary: String,
     pub undoes: Option<String>,
     pub request: Option<String>,
+    pub is_one_of_many: bool,
 }
 
 /// Handed to the planner, which calls `write` at most once.
@@ -160,6 +161,7 @@ impl Locked<'_> {
             summary: writes.summary,
             undoes: writes.undoes,
             request: writes.request,
+            one_of_many: writes.is_one_of_many,
             states: writes.states.iter().map(|(side, _)| side.clone()).collect(),
         })?;
         interrupt::check()?;

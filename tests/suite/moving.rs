@@ -154,7 +154,7 @@ fn rekey_goes_from_count_to_for_each_and_back() {
     sandbox.tfs("rekey terraform_data.net --by input.tier -y").refuses("terraform_data.net[0], terraform_data.net[1]");
     sandbox.tfs("rekey terraform_data.net --by input.nope -y").refuses("terraform_data.net[1]");
     sandbox.tfs("rekey terraform_data.net --by output.token -y").refuses("sensitive").hides(SECRET);
-    sandbox.tfs("rekey terraform_data.net --keys b -y").refuses("no key");
+    sandbox.tfs("rekey terraform_data.net --keys b -y").refuses("does not line up");
     config("for_each = toset([\"a\", \"b\"])", "each.key");
     sandbox.tfs("rekey terraform_data.net --by input.zone -y").ok();
     sandbox.plans_nothing("terraform");

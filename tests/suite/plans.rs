@@ -199,3 +199,39 @@ fn the_blocks_of_retype_change_the_type_and_destroy_nothing() {
         .says("2 imported, 0 added, 0 changed, 0 destroyed");
     assert_eq!(addresses(&sandbox.state()), ["random_string.new[0]", "random_string.new[1]"]);
 }
+
+#[test]
+fn a_difference_is_allowed_only_where_something_else_names_the_object() {
+    let cases = [
+        (json!({"name": "/a", "value": "1"}), json!({"name": "/a", "value": "2"}), "", "moves"),
+        (json!({"size": 8, "tags": null}), json!({"size": 8, "tags": {"Team": "web"}}), "", "moves"),
+        (json!({"ami": "ami-1", "size": 8}), json!({"ami": "ami-2", "size": 8}), "--ignore ami", "moves"),
+        (json!({"rules": [{"port": 1}, {"port": 2}]}), json!({"rules": [{"port": 2}, {"port": 1}]}), "", "moves"),
+        (
+            json!({"domain": "vpc", "tags": {"Name": "bastion"}}),
+            json!({"domain": "vpc", "tags": null}),
+            "",
+            "unresolved",
+        ),
+        (
+            json!({"ami": "ami-1", "tags": {"App": "ftp"}}),
+            json!({"ami": "ami-1", "tags": {"App": "search"}}),
+            "",
+            "unresolved",
+        ),
+        (json!({"name": "web", "region": "eu"}), json!({"name": "web", "region": "us"}), "", "unresolved"),
+        (json!({"ami": "ami-1", "size": 8}), json!({"ami": "ami-2", "size": 8}), "", ""),
+    ];
+    for (before, after, flags, expected) in cases {
+        let resource = json!({"mode": "managed", "type": "t", "name": "old", "instances": [{"attributes": before}]});
+        let sandbox = Sandbox::with_state(json!({"version": 4, "resources": [resource]}).to_string());
+        let plan = json!({"resource_changes": [
+        {"address": "t.old", "change": {"actions": ["delete"], "before": before}},
+        {"address": "t.new", "change": {"actions": ["create"], "after": after}},
+        ]});
+        let report =
+            sandbox.tfs_reading(&format!("fix --plan - --dry-run --json {flags}"), plan.to_string()).ok().json();
+        let filled = ["moves", "unresolved"].into_iter().find(|list| report[list] != json!([]));
+        assert_eq!(filled.unwrap_or_default(), expected, "{before} {after}");
+    }
+}

@@ -41,6 +41,7 @@ fn the_prompt_applies_chooses_prints_or_cancels() {
     let sandbox = Sandbox::with_state(small_state(&["a", "b"]));
     let open = || Terminal::open(&sandbox, "add-count 'terraform_data.*'");
     open().answer("Cancel", &format!("{DOWN}{DOWN}{DOWN}\r")).ends(1);
+    ["no\r", "\x1b"].into_iter().for_each(|keys| _ = open().answer("Cancel", keys).ends(1));
     assert!(open().answer("Cancel", "\x03").ends(1).contains("\x1b[?25h"), "the cursor is shown again");
     assert!(open().answer("Cancel", &format!("{DOWN}{DOWN}\r")).ends(0).contains("to   = terraform_data.b[0]"));
     assert_eq!(sandbox.state(), small_state(&["a", "b"]));
@@ -51,7 +52,7 @@ fn the_prompt_applies_chooses_prints_or_cancels() {
         .answer("Cancel", "\r")
         .ends(0);
     assert_eq!(addresses(&sandbox.state()), ["terraform_data.a", "terraform_data.b[0]"]);
-    assert!(open().answer("Cancel", "\r").ends(0).contains("Wrote serial 3"));
+    assert!(open().answer("Cancel", "yes\r").ends(0).contains("Wrote serial 3"));
 }
 
 #[test]

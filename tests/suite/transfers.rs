@@ -62,3 +62,14 @@ fn two_names_for_one_state_and_an_occupied_destination_are_refused() {
     sandbox.tfs("mv terraform_data.typo terraform_data.b -y --to-state new.tfstate").refuses("typo");
     assert!(sandbox.state() == small_state(&["a"]) && !sandbox.path("new.tfstate").exists());
 }
+
+#[test]
+fn a_copy_of_a_state_is_not_mistaken_for_the_state() {
+    let bucket = Bucket::new(Locks::Table);
+    let sandbox = bucket.sandbox();
+    [KEY, "copy"].iter().for_each(|key| bucket.put_state(key, &small_state(&["a"])));
+    let command = format!("mv terraform_data.a terraform_data.b -y {} --to-state", bucket.flags());
+    sandbox.tfs(&format!("{command} {}", bucket.url(KEY))).refuses("same state");
+    sandbox.tfs(&format!("{command} {}", bucket.url("copy"))).ok();
+    assert_eq!(addresses(&bucket.get("copy").unwrap()), ["terraform_data.a", "terraform_data.b"]);
+}

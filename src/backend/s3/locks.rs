@@ -99,6 +99,7 @@ impl Lock<'_> {
             if !tries.again(&fault, Patience::Usual) {
                 return Err(self.explain("Put", fault));
             }
+            crate::interrupt::check()?;
         }
         Ok(Some(Holder { info: LockInfo::default(), lock: self.name(), outlives_holder: true }))
     }

@@ -119,7 +119,7 @@ impl Explainer<'_> {
             (Cause::Deposed, "it is left over from an earlier create_before_destroy; no move helps".to_owned())
         } else if let Some((source, target)) = destination.map(|it| (at, it)).or(successor.map(|it| (it, at))) {
             let (from, to) = (&matching.plan.changes[source].stored, &matching.plan.changes[target].address);
-            it.advice.push("`tfsurgeon fix` with the same plan makes this move, and those that go with it".to_owned());
+            it.advice.push("`tfsurgeon fix --run-plan` makes this move, and those that go with it".to_owned());
             it.helpful_move = Some(HelpfulMove { from: from.clone(), to: to.clone() });
             match destination {
                 Some(_) => (Cause::Moved, format!("the same object is now declared as {to}")),
@@ -188,7 +188,7 @@ impl Explainer<'_> {
             "replace_by_request" => (Cause::Requested, "the plan was made with -replace; no move helps".to_owned()),
             "replace_by_triggers" => (Cause::Cascade, "something in its replace_triggered_by changes".to_owned()),
             _ if differences.is_empty() && !roots.is_empty() && !cascade.persists => {
-                it.advice.push("`tfsurgeon fix` with the same plan ends this too".to_owned());
+                it.advice.push("`tfsurgeon fix --run-plan` ends this too".to_owned());
                 (Cause::Cascade, format!("it only follows from {roots}, which a move keeps"))
             }
             _ if differences.is_empty() && !roots.is_empty() => {

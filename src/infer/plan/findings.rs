@@ -174,6 +174,9 @@ impl Matching<'_> {
         evidence
             .references
             .extend(fit.filter(|fit| fit.users > 0).map(|_| "the same objects or outputs use both".to_owned()));
+        evidence
+            .references
+            .extend(fit.filter(|fit| fit.follows_module).map(|_| "the rest of its module went there".to_owned()));
         (evidence, differing)
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::addr::Segment;
 
-const OWN_NAMES: [&str; 14] = [
+const OWN_NAMES: [&str; 13] = [
     "name",
     "identifier",
     "bucket",
@@ -14,7 +14,6 @@ const OWN_NAMES: [&str; 14] = [
     "filename",
     "host",
     "hostname",
-    "domain",
     "domain_name",
     "url",
     "email",

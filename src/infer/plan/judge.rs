@@ -23,6 +23,8 @@ pub struct Fit {
     pub uses: Vec<usize>,
     /// How many matched objects and outputs refer to both sides.
     pub users: usize,
+    /// The other objects of its module instance went the same way.
+    pub follows_module: bool,
     /// Arguments that will refer to other objects than they did.
     pub redirected: Vec<AttributePath>,
     /// It refers to something that is not matched yet.
@@ -43,8 +45,9 @@ impl Likeness {
 
 impl Fit {
     pub fn rank(&self) -> Rank {
+        // A reference counts for more than a neighbour.
         let level = if self.is_baseless { Level::Doubtful } else { self.level };
-        (level, Reverse(self.uses.len() + self.users), Reverse(self.equal))
+        (level, Reverse(2 * (self.uses.len() + self.users) + usize::from(self.follows_module)), Reverse(self.equal))
     }
 }
 
@@ -134,6 +137,7 @@ impl Matching<'_> {
             source,
             level: likeness.level,
             equal: likeness.equal,
+            follows_module: self.siblings.counterpart(self.plan, target) == Some(source),
             uses,
             users,
             redirected,
@@ -150,11 +154,14 @@ impl Matching<'_> {
             fit.level = fit.level.max(if is_fixed { Level::Doubtful } else { Level::Near });
             likeness.is_named.then_some(())?;
         }
-        if fit.uses.is_empty() && fit.users == 0 {
+        if fit.uses.is_empty() && fit.users == 0 && !fit.follows_module {
             fit.is_baseless = likeness.is_bare && old.stored.resource.name != new.address.resource.name;
             if likeness.is_generic && self.serve_unrelated_users(source, target) {
                 fit.level = Level::Doubtful;
             }
+        }
+        if likeness.is_generic && fit.users == 0 && self.siblings.are_unrelated(self.plan, source, target) {
+            fit.level = Level::Doubtful;
         }
         if source != target && self.changes_provider(source, target) {
             fit.level = Level::Doubtful;

@@ -15,6 +15,7 @@ use super::Plan;
 use super::judge::{Fit, Origins};
 use super::links::{Link, Resolver};
 use super::pool::{Class, Level, Pool};
+use super::siblings::Siblings;
 use crate::addr::AttributePath;
 use crate::config::Config;
 use crate::error::Result;
@@ -47,6 +48,7 @@ pub struct Matching<'a> {
     pub(super) known_origins: RefCell<HashMap<OriginsKey, Rc<Origins>>>,
     /// For a target, the sources that its matched users used.
     pub(super) vouched: HashMap<usize, Vec<usize>>,
+    pub(super) siblings: Siblings<'a>,
     /// The fits that are still possible. `None` stands for the whole class, where that is too large to list.
     pub(super) live: Vec<Option<Vec<Fit>>>,
     pub(super) is_wanted: Vec<bool>,

@@ -13,6 +13,7 @@ mod mentions;
 mod pool;
 mod read;
 mod shown;
+mod siblings;
 
 pub use explain::Explanation;
 use foldhash::HashMap;

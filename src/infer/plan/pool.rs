@@ -178,7 +178,8 @@ impl Pool {
             value.as_str().is_some_and(|text| text.len() > 2) && !identity::is_place(&path.0)
         };
         let telling = || equal.iter().filter(is_telling);
-        let is_named = telling().any(|(path, value)| is_name(path, value) && is_unique(path, value));
+        let is_named =
+            equal.iter().any(|(path, value)| value.is_string() && is_name(path, value) && is_unique(path, value));
 
         let real: Vec<&Difference> =
             differences.iter().filter(|it| !wanted.ignores(&it.path.0) && !has_drifted(plan, source, it)).collect();
@@ -190,7 +191,8 @@ impl Pool {
                 let is_described = telling().any(|(path, value)| {
                     identity::is_free_form(&path.0) && !identity::is_label(&path.0) && is_unique(path, value)
                 });
-                let only_adds_or_drops = real.iter().all(|it| is_empty(it.before) || is_empty(it.after));
+                let only_adds_or_drops = real.iter().all(|it| is_empty(it.before))
+                    || real.iter().all(|it| is_empty(it.after) && !is_name(&it.path, it.before));
                 if is_named || is_described || only_adds_or_drops { Level::Near } else { Level::Doubtful }
             }
             () if !is_named || firm.iter().any(|it| is_name(&it.path, it.before)) => return None,
@@ -201,6 +203,12 @@ impl Pool {
             () => Level::Near,
         };
         let is_bare = equal.iter().all(|(path, _)| path.root() == "region");
-        Some(Likeness { level, equal: equal.len(), is_named, is_generic: telling().next().is_none(), is_bare })
+        Some(Likeness {
+            level,
+            equal: equal.len(),
+            is_named,
+            is_generic: !is_named && telling().next().is_none(),
+            is_bare,
+        })
     }
 }

@@ -123,6 +123,12 @@ impl Matching<'_> {
         lists.extend(
             self.vouched.get(&target).filter(|sources| sources.iter().any(|it| fits.contains_key(it))).cloned(),
         );
+        lists.extend(
+            self.siblings
+                .counterpart(self.plan, target)
+                .filter(|it| lists.is_empty() && fits.contains_key(it))
+                .map(|it| vec![it]),
+        );
         lists.sort_by_key(Vec::len);
         let (shortest, others) = lists.split_first()?;
         let is_in_all = |source: &usize| others.iter().all(|list| list.contains(source));
@@ -196,6 +202,7 @@ impl Matching<'_> {
         for &(source, target) in &pairs {
             (self.target_of[source], self.source_of[target]) = (Some(target), Some(source));
             self.live[target] = Some(Vec::new());
+            self.siblings.note_pair(self.plan, source, target);
             for link in &self.links[target] {
                 let origins = self.origins(source, link);
                 link.referents

@@ -9,6 +9,7 @@ use crate::config::Config;
 use crate::infer::plan::links::Resolver;
 use crate::infer::plan::pool::{Class, Pool, Wanted};
 use crate::infer::plan::read::marked_paths;
+use crate::infer::plan::siblings::Siblings;
 use crate::infer::plan::{Action, Change, Plan};
 use crate::state::State;
 
@@ -42,6 +43,7 @@ impl<'a> Matching<'a> {
             needed_by: vec![Vec::new(); size],
             known_origins: Default::default(),
             vouched: HashMap::default(),
+            siblings: Siblings::default(),
             live: vec![Some(Vec::new()); size],
             is_wanted: vec![true; size],
             target_of: vec![None; size],
@@ -85,6 +87,7 @@ impl<'a> Matching<'a> {
             matching.classes.push(Class { fits: matching.pools[pool].fits(plan, &wanted), wanted, pool, targets });
         }
         matching.read_dependencies();
+        matching.siblings = Siblings::new(&matching);
         for (name, old_value) in &plan.unknown_outputs {
             let referents = resolver.root_output(name);
             let (sources, _) = matching.mentioned(&[old_value], &referents);
