@@ -219,13 +219,13 @@ fn a_write_whose_fate_is_unknown_exits_3_and_doctor_settles_it() {
 fn twelve_runs_and_an_apply_race_and_nothing_is_lost() {
     let bucket = Bucket::new(Locks::Both);
     let mut sandbox = bucket.sandbox();
-    let _one_at_a_time = Proxy::new(&mut sandbox, bucket.port);
+    let proxy = Proxy::new(&mut sandbox, bucket.port);
     let names: Vec<String> = (0..12).map(|number| format!("r{number:02}")).collect();
     bucket.put_state(KEY, &small_state(&names.iter().map(String::as_str).collect::<Vec<_>>()));
     sandbox.write("main.tf", bucket.backend(KEY, "") + "resource \"terraform_data\" \"z\" {}");
     sandbox.terraform("init");
     let apply = sandbox.start("terraform", "apply -auto-approve -lock-timeout=5m -target=terraform_data.z");
-    wait_for("Terraform's lock", || !bucket.held(KEY).is_empty());
+    wait_for("Terraform to lock", || proxy.log().iter().any(|request| request.label.starts_with("PutItem")));
     let start = |name| {
         sandbox.start(BINARY, &format!("mv terraform_data.{name} terraform_data.{name}_moved -y --lock-timeout 5m"))
     };
