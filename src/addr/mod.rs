@@ -93,6 +93,11 @@ impl Module {
         self.0.iter().take(depth).cloned().collect()
     }
 
+    /// Each module on the way from the root, outermost first, ending with this one. The root has none.
+    pub fn prefixes(&self) -> impl Iterator<Item = Self> {
+        (1..=self.depth()).map(|depth| self.prefix(depth))
+    }
+
     pub fn below(&self, depth: usize) -> &[Step] {
         self.0.get(depth..).unwrap_or_default()
     }

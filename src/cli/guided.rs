@@ -42,7 +42,7 @@ fn sources(state: &State) -> Vec<Endpoint> {
     let instances = state.addresses().into_iter().cloned().map(Endpoint::Resource);
     let keyed = state.resources().map(|instances| &instances[0].address).filter(|first| !first.key.is_none());
     let modules = state.instances().iter().map(|instance| instance.address.module());
-    let modules = modules.flat_map(|module| (1..=module.depth()).map(|depth| module.prefix(depth)));
+    let modules = modules.flat_map(|module| module.prefixes());
     let modules: BTreeSet<_> = modules.flat_map(|module| [module.call(), module]).collect();
     instances
         .chain(keyed.map(|it| Endpoint::Resource(it.resource.at(Key::None))))

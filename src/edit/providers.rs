@@ -40,7 +40,7 @@ fn new_homes(state: &State, record: &Record) -> HashMap<Module, Module> {
             continue;
         }
         let from = instance.address.module().keyless();
-        for home in (1..=from.depth()).map(|depth| from.prefix(depth)).filter(|prefix| homes.contains(prefix)) {
+        for home in from.prefixes().filter(|prefix| homes.contains(prefix)) {
             let inner = from.below(home.depth());
             let new_home = moved
                 .and_then(|moved| Some(Module::joined(moved.to.module().keyless().steps().strip_suffix(inner)?, &[])));

@@ -44,9 +44,7 @@ fn nearest(state: &State, pattern: &Pattern) -> Vec<String> {
     }
     let known: BTreeSet<String> = match pattern.reach() {
         Reach::Resource => addresses.map(Address::to_string).collect(),
-        _ => addresses
-            .flat_map(|address| (1..=address.module().depth()).map(|depth| address.module().prefix(depth).to_string()))
-            .collect(),
+        _ => addresses.flat_map(|address| address.module().prefixes().map(|module| module.to_string())).collect(),
     };
     let tail = |text: &str| text.chars().rev().take(COMPARED_CHARACTERS).collect::<Vec<char>>();
     let typed = pattern.to_string();

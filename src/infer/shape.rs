@@ -245,7 +245,7 @@ impl Removed {
 
     fn covers(&self, address: &Address) -> bool {
         let module = address.module().keyless();
-        (1..=module.depth()).any(|depth| self.0.contains(&Endpoint::Module(module.prefix(depth))))
+        module.prefixes().any(|prefix| self.0.contains(&Endpoint::Module(prefix)))
             || self.0.contains(&Endpoint::Resource(address.resource.within(module).at(Key::None)))
     }
 }

@@ -40,7 +40,7 @@ impl<'a> Vacancies<'a> {
         let held: HashSet<&Resource> = held.map(|address| &address.resource).collect();
         let mut instances: BTreeMap<Module, BTreeSet<Key>> = BTreeMap::new();
         for module in held.iter().map(|resource| &resource.module).collect::<HashSet<_>>() {
-            for instance in (1..=module.depth()).map(|depth| module.prefix(depth)) {
+            for instance in module.prefixes() {
                 instances.entry(instance.call()).or_default().insert(instance.last_key().clone());
             }
         }

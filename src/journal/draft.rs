@@ -33,7 +33,7 @@ pub fn write_private(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Resul
 }
 
 pub(super) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    write_private(path, |writer| Ok(serde_json::to_writer(BufWriter::new(writer), value)?))
+    write_private(path, |writer| Ok(serde_json::to_writer(writer, value)?))
 }
 
 impl Journal {
@@ -58,6 +58,14 @@ impl Journal {
         };
         let handle = make().map_err(|cause| Error::io("make the journal entry", &path, &cause).hint(elsewhere))?;
         Ok(Draft { folder: Folder(path), handle, lock_id })
+    }
+}
+
+impl Folder {
+    /// The header goes first, so that a removal which is cut off leaves no entry with parts missing.
+    pub(super) fn remove(&self) {
+        _ = fs::remove_file(self.0.join(HEADER));
+        _ = fs::remove_dir_all(&self.0);
     }
 }
 
@@ -91,8 +99,7 @@ impl Draft {
 
     /// For a run that wrote nothing. The name of the folder is all that a stuck lock needs.
     pub fn discard(self, left_a_lock: bool) {
-        _ = fs::remove_file(self.folder.0.join(HEADER));
-        _ = fs::remove_dir_all(&self.folder.0);
+        self.folder.remove();
         if left_a_lock {
             _ = DirBuilder::new().mode(0o700).create(&self.folder.0);
         }

@@ -49,8 +49,7 @@ impl Journal {
             let is_over = newer >= bounds.runs || bytes > bounds.bytes;
             if is_over && positions.get(current) != Some(&newer) && !run.iter().any(|folder| folder.must_stay()) {
                 for folder in run {
-                    _ = fs::remove_file(folder.0.join(HEADER));
-                    _ = fs::remove_dir_all(&folder.0);
+                    folder.remove();
                 }
             }
         }

@@ -54,10 +54,18 @@ fn problem(kind: &'static str, message: String, hint: impl Into<String>, repair:
     Finding { kind, severity: Severity::Problem, message, hint: hint.into(), repair }
 }
 
+fn advice(kind: &'static str, message: String, hint: &str) -> Finding {
+    Finding { severity: Severity::Advice, ..problem(kind, message, hint, None) }
+}
+
+fn unreadable(error: &Error) -> Finding {
+    problem("unreadable_state", error.to_string(), error.hints().join("; "), None)
+}
+
 impl Examination {
     /// For one of many states. A listed workspace need not have a state.
     pub fn of_failure(site: &Site, error: &Error, is_listed: bool) -> Self {
-        let finding = problem("unreadable_state", error.to_string(), error.hints().join("; "), None);
+        let finding = unreadable(error);
         let is_unused = is_listed && error.kind() == ErrorKind::NoState;
         Self { state: StateInfo::new(site, None), findings: Vec::from_iter((!is_unused).then_some(finding)) }
     }
@@ -87,9 +95,7 @@ pub fn examine(context: &Context, site: &Site) -> Result<Examination> {
         {
             return Err(error.clone());
         }
-        (Err(error), None) => {
-            findings.push(problem("unreadable_state", error.to_string(), error.hints().join("; "), None))
-        }
+        (Err(error), None) => findings.push(unreadable(error)),
         (Ok(state), None) => {
             findings.extend(interrupted(context, site, state));
             findings.extend(contents(state));
@@ -97,18 +103,12 @@ pub fn examine(context: &Context, site: &Site) -> Result<Examination> {
     }
     if site.backend.is_versioned(&snapshot.stored) == Some(false) {
         let message = "the bucket keeps no older versions, so only a backup could undo a bad write".to_owned();
-        findings.push(Finding {
-            severity: Severity::Advice,
-            ..problem("versioning_off", message, "turn on bucket versioning", None)
-        });
+        findings.push(advice("versioning_off", message, "turn on bucket versioning"));
     }
     let state = StateInfo::new(site, snapshot.state.as_ref().ok());
     if site.backend.describe().hides_locks {
         let message = "this backend's lock cannot be seen from here".to_owned();
-        findings.push(Finding {
-            severity: Severity::Advice,
-            ..problem("lock_not_checked", message, "`terraform plan` names its holder, if any", None)
-        });
+        findings.push(advice("lock_not_checked", message, "`terraform plan` names its holder, if any"));
     }
     findings.splice(holders.len()..holders.len(), wrong_digest(snapshot));
     Ok(Examination { state, findings })

@@ -94,7 +94,7 @@ pub struct Outcome {
 
 impl Outcome {
     fn add(&mut self, error: Error) {
-        self.error = Some(self.error.take().map_or_else(|| error.clone(), |first| first.and(error.clone())));
+        self.error = self.error.take().into_iter().chain([error]).reduce(Error::and);
     }
 }
 

@@ -86,7 +86,7 @@ impl<'a> Resolver<'a> {
             instances.entry(&change.address.resource).or_default().push(at);
         }
         for module in instances.keys().map(|resource| &resource.module) {
-            for instance in (1..=module.depth()).map(|depth| module.prefix(depth)) {
+            for instance in module.prefixes() {
                 module_keys.entry(instance.call()).or_default().insert(instance.last_key().clone());
             }
         }

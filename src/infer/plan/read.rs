@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::compare::each_leaf;
 use super::graph::{Configuration, Graph};
 use super::{Action, Change, Plan};
 use crate::addr::{Address, AttributePath, Segment};
@@ -172,21 +173,12 @@ fn address(text: &str) -> Result<Address> {
 
 /// Where a mirror of a value, such as `after_unknown`, says `true`.
 pub fn marked_paths(mirror: &Value) -> Vec<AttributePath> {
-    fn walk(mirror: &Value, path: &mut Vec<Segment>, found: &mut Vec<AttributePath>) {
-        let mut descend = |segment, inner: &Value| {
-            path.push(segment);
-            walk(inner, path, found);
-            path.pop();
-        };
-        match mirror {
-            Value::Object(fields) => fields.iter().for_each(|(name, it)| descend(Segment::Field(name.clone()), it)),
-            Value::Array(items) => items.iter().enumerate().for_each(|(at, it)| descend(Segment::Index(at), it)),
-            Value::Bool(true) => found.push(AttributePath(path.clone())),
-            _ => {}
-        }
-    }
     let mut found = Vec::new();
-    walk(mirror, &mut Vec::new(), &mut found);
+    each_leaf(mirror, &mut Vec::new(), &mut |path, leaf| {
+        if *leaf == true {
+            found.push(AttributePath(path.to_vec()));
+        }
+    });
     found
 }
 
