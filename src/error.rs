@@ -6,6 +6,8 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::hint::{Hint, Offer, StateFlags};
+
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong. `--json` prints it in snake case as `error.kind`.
@@ -63,7 +65,10 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// The hints in words, as they are printed.
     hints: Vec<String>,
+    #[serde(skip)]
+    advice: Vec<Hint>,
 }
 
 impl ErrorKind {
@@ -72,6 +77,7 @@ impl ErrorKind {
             kind: self,
             message: message.into(),
             hints: Vec::new(),
+            advice: Vec::new(),
         }
     }
 }
@@ -87,21 +93,36 @@ impl Error {
         &self.hints
     }
 
-    pub(crate) fn hint(mut self, hint: impl Into<String>) -> Self {
+    /// The hints, with their commands as values.
+    pub(crate) fn advice(&self) -> &[Hint] {
+        &self.advice
+    }
+
+    pub(crate) fn hint(mut self, hint: impl Into<Hint>) -> Self {
         let hint = hint.into();
-        if !self.hints.contains(&hint) {
-            self.hints.push(hint);
+        let words = hint.to_string();
+        if !self.hints.contains(&words) {
+            self.hints.push(words);
+            self.advice.push(hint);
         }
         self
     }
 
-    pub(crate) fn with_hints(self, hints: impl IntoIterator<Item = String>) -> Self {
+    /// Adds a hint that ends in a command.
+    pub(crate) fn suggest(self, advice: impl Into<String>, command: impl Into<Offer>) -> Self {
+        self.hint(Hint::to(advice, command))
+    }
+
+    pub(crate) fn with_hints(self, hints: impl IntoIterator<Item = impl Into<Hint>>) -> Self {
         hints.into_iter().fold(self, Error::hint)
     }
 
-    pub(crate) fn map_hints(mut self, change: impl Fn(&str) -> String) -> Self {
-        let hints = std::mem::take(&mut self.hints);
-        self.with_hints(hints.iter().map(|hint| change(hint)))
+    /// Points the commands in the hints at the states that these flags name.
+    pub(crate) fn aimed(mut self, flags: &StateFlags) -> Self {
+        let mut advice = std::mem::take(&mut self.advice);
+        self.hints.clear();
+        advice.iter_mut().for_each(|hint| hint.aim(flags));
+        self.with_hints(advice)
     }
 
     /// Says where the failure happened: a file, a line, a state.
@@ -120,7 +141,7 @@ impl Error {
     /// Adds a second failure that happened while dealing with this one.
     pub(crate) fn and(mut self, other: Error) -> Self {
         self.message = format!("{}\n{}", self.message, other.message);
-        self.with_hints(other.hints)
+        self.with_hints(other.advice)
     }
 
     pub(crate) fn io(attempt: &str, path: &Path, cause: &io::Error) -> Self {
@@ -150,7 +171,7 @@ impl Error {
             all.message.push_str("\n  ");
             all.message.push_str(&problem.message);
             if all.hints.len() < MOST_HINTS {
-                all = all.with_hints(problem.hints);
+                all = all.with_hints(problem.advice);
             }
         }
         Err(all)

@@ -29,6 +29,7 @@ mod environment;
 mod error;
 mod formats;
 mod git;
+mod hint;
 mod history;
 mod infer;
 mod interrupt;

@@ -29,6 +29,7 @@ pub use syntax::Reach;
 pub use template::Template;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
 
 pub type Name = Arc<str>;
 
@@ -362,7 +363,7 @@ impl Display for Endpoint {
 fn not_a(what: &str, text: &str) -> Error {
     ErrorKind::Address
         .because(format!("{} is not {what}", crate::text::printable(text)))
-        .hint("`tfsurgeon list` prints the addresses in the state")
+        .suggest("to see the addresses in the state", Next::List)
 }
 
 impl FromStr for Endpoint {

@@ -18,6 +18,7 @@ use super::{
     WriteError, Written,
 };
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
 use crate::state::Content;
 use crate::text::{self, DOCUMENT_LIMIT};
 
@@ -251,8 +252,9 @@ impl StateStore for StateFile {
         if self.path.exists() {
             return ErrorKind::NoState
                 .because(format!("the state file {} is empty", self.path.display()))
-                .hint(
-                    "if it should hold a state, put a backup back with `tfsurgeon restore FILE`",
+                .suggest(
+                    "if it should hold a state, put a backup back",
+                    Next::restore(),
                 );
         }
         ErrorKind::NoState

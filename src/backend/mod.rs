@@ -21,6 +21,7 @@ pub use s3::{Bucket, ListedObject, S3};
 pub use wait::retry_while_locked;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
 use crate::state::Content;
 
 pub const DEFAULT_WORKSPACE: &str = "default";
@@ -76,14 +77,14 @@ pub trait StateStore: Send + Sync {
     fn versions(&self) -> Result<Vec<Version>> {
         Err(ErrorKind::Usage
             .because("only a state in S3 has versions")
-            .hint("`tfsurgeon history --verbose` lists the backups, and `tfsurgeon restore FILE` takes one"))
+            .suggest("`restore FILE` takes a backup; to list them", Next::Backups))
     }
 
     /// An older version of the state, by the id that the store gave it.
     fn read_version(&self, _version: &str) -> Result<Bytes> {
         Err(ErrorKind::Usage
             .because("only a state in S3 has versions")
-            .hint("give a file: tfsurgeon restore FILE"))
+            .suggest("give a file", Next::restore()))
     }
 
     /// At least the first `length` bytes of an older version.

@@ -14,9 +14,10 @@ use super::{
     WriteError, Written,
 };
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
 use crate::state::{Content, Secrets, State};
 use crate::terraform::{Limits, Terraform};
-use crate::text::{decode_lossy, shell_word};
+use crate::text::decode_lossy;
 
 /// A backend that only the real binary can read and write.
 pub struct PullPush {
@@ -219,11 +220,10 @@ impl Remote {
             .find_map(|line| line.trim().strip_prefix("ID:"));
         match id.map(str::trim) {
             Some(id) if can_release && error.kind() == ErrorKind::Locked && !id.is_empty() => error
-                .hint(format!(
-                    "if you are sure that its holder has ended: tfsurgeon unlock {} --workspace {}",
-                    shell_word(id),
-                    shell_word(&self.workspace)
-                )),
+                .suggest(
+                    "if you are sure that its holder has ended",
+                    Next::Unlock(id.to_owned()),
+                ),
             _ => error,
         }
     }
@@ -301,5 +301,5 @@ impl StateStore for Remote {
 fn no_versions() -> Error {
     ErrorKind::Usage
         .because("older versions cannot be read through `state pull`")
-        .hint("restore a plain-text backup; `tfsurgeon history --verbose` lists them")
+        .suggest("restore a backup; to list them", Next::Backups)
 }

@@ -10,8 +10,9 @@ use super::{Fingerprinter, Footprint};
 use crate::addr::{Address, Deposed, Mode, Name, Resource};
 use crate::edit::{Edits, Intent, Move, deposed_twins, extraction};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::{Hint, Next};
 use crate::state::State;
-use crate::text::{shell_word, some_of};
+use crate::text::some_of;
 
 /// An operation to take back.
 pub struct Inversion<'a> {
@@ -122,9 +123,10 @@ impl<'a> Finder<'a> {
 }
 
 fn changed_since(why: String) -> Error {
-    ErrorKind::Conflict
-        .because(why)
-        .hint("undo the later operations first; `tfsurgeon history` lists them")
+    ErrorKind::Conflict.because(why).suggest(
+        "undo the later operations first; to list them",
+        Next::History,
+    )
 }
 
 impl Whereabouts<'_> {
@@ -140,7 +142,10 @@ impl Whereabouts<'_> {
                 let why = format!(
                     "{left_at} now holds another object, and only the backup could show that it is a replacement"
                 );
-                Some(ErrorKind::Conflict.because(why).hint("undo it on the machine that made it, or move the object back with `tfsurgeon mv`"))
+                Some(ErrorKind::Conflict.because(why).suggest(
+                    "undo it on the machine that made it, or move the object back",
+                    Next::mv(left_at, "DESTINATION"),
+                ))
             }
         }
     }
@@ -301,11 +306,7 @@ impl Inversion<'_> {
                 .filter(|mark| mark.names_an_object())
                 .and_then(|mark| finder.place_of(mark, gone));
             if let Some(at) = place.filter(|at| *at != gone) {
-                let hint = format!(
-                    "move it instead: tfsurgeon mv {} {}",
-                    shell_word(at),
-                    shell_word(gone)
-                );
+                let hint = Hint::to("move it instead", Next::mv(at, gone));
                 intent.problems.push(
                     ErrorKind::Conflict
                         .because(format!(

@@ -145,7 +145,7 @@ impl Command {
 pub fn run(Cli { command, common }: Cli, words: &[String], terminal: &Terminal) -> Result<Exit> {
     let flags = command.shared_flags();
     let session = &Session::new(common, &flags, words, terminal)?;
-    dispatch(session, &flags, command).map_err(|error| session.context.flags.put_on_hints(error))
+    dispatch(session, &flags, command).map_err(|error| error.aimed(&session.context.flags))
 }
 
 fn dispatch(session: &Session, flags: &SharedFlags, command: Command) -> Result<Exit> {

@@ -9,6 +9,7 @@ use super::session::Session;
 use super::terminal::{CAUTION, FAINT, NEW, OLD, Page, STRONG};
 use super::{Exit, preview};
 use crate::error::{Error, Result};
+use crate::hint::Next;
 use crate::history::Status;
 use crate::interrupt;
 use crate::ops::doctor::{self, Examination, Finding, Severity};
@@ -172,9 +173,9 @@ fn describe(session: &Session, page: &mut Page, finding: &Finding, others: usize
         Severity::Advice => (CAUTION, "advice: "),
     };
     let lead = match (&finding.repair, repairs) {
-        (None, _) => "  next: ",
-        (Some(_), true) => "  repair: ",
-        (Some(_), false) => "  `tfsurgeon doctor --repair` will ",
+        (None, _) => "  next: ".to_owned(),
+        (Some(_), true) => "  repair: ".to_owned(),
+        (Some(_), false) => format!("  `{}` will ", session.offer(Next::Repair)),
     };
     page.end().put(style, label).text(&finding.message);
     if others > 0 {
@@ -183,9 +184,7 @@ fn describe(session: &Session, page: &mut Page, finding: &Finding, others: usize
             format!(" (also in {})", count(others, "other state")),
         );
     }
-    page.end()
-        .put(FAINT, session.offer(lead))
-        .line(&finding.hint);
+    page.end().put(FAINT, lead).line(&finding.hint);
 }
 
 fn verdict(examinations: &[Examination]) -> String {

@@ -16,7 +16,7 @@ const OTHER: &str = "Type another address…";
 pub fn collect_pairs(session: &Session) -> Result<Vec<Pair>> {
     if !session.can_ask() {
         let hint =
-            "give FROM TO pairs or --file FILE; in a terminal, `tfsurgeon mv` lets you pick them";
+            "give FROM TO pairs or --file FILE; in a terminal, `mv` alone lets you pick them";
         return Err(usage("mv needs a source and a destination", hint));
     }
     let open = session.state()?;

@@ -8,6 +8,7 @@ use super::terminal::{CAUTION, FAINT, Page, STRONG};
 use super::unread::Unread;
 use super::{Exit, json, preview};
 use crate::error::Result;
+use crate::hint::Next;
 use crate::history::Status;
 use crate::interrupt;
 use crate::ops::StateInfo;
@@ -118,7 +119,7 @@ fn describe(
         (_, Some(later)) => format!("  undone by {later}"),
         (Status::Applied, _) => String::new(),
         (Status::Unchanged, _) => "  interrupted, and changed nothing".to_owned(),
-        _ => session.offer("  interrupted: see `tfsurgeon doctor`"),
+        _ => format!("  interrupted: see `{}`", session.offer(Next::Doctor)),
     };
     let time = header.time.strftime("%F %T UTC");
     page.put(STRONG, &header.id)

@@ -128,7 +128,7 @@ pub fn explain(session: &Session, plan: Option<&Path>) -> Result<()> {
     session.context.progress.begin("Planning", None);
     let mut changes = ops::explain(&session.context, &open, &state, plan)?;
     for advice in changes.iter_mut().flat_map(|change| &mut change.advice) {
-        *advice = session.offer(advice);
+        advice.aim(&session.context.flags);
     }
     if session.common.json {
         return json::print(

@@ -5,7 +5,8 @@ use foldhash::HashMap;
 use super::session::Session;
 use super::terminal::{CAUTION, FAINT, OLD, Page};
 use crate::addr::plan_name;
-use crate::infer::{Going, RUN_PLAN, Unresolved};
+use crate::hint::Next;
+use crate::infer::{Going, Unresolved};
 use crate::text::{count, some_of};
 
 const MOST_REASONS: usize = 8;
@@ -22,7 +23,10 @@ pub fn show(session: &Session, page: &mut Page, unresolved: &[Unresolved], going
     if !unresolved.is_empty() && session.could_use_a_plan {
         page.put(
             FAINT,
-            session.offer(&format!("  `{RUN_PLAN}` may settle these from a plan.")),
+            format!(
+                "  `{}` may settle these from a plan.",
+                session.offer(Next::FixByPlanning)
+            ),
         )
         .end();
     }

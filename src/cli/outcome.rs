@@ -8,8 +8,8 @@ use super::session::Session;
 use super::terminal::{CAUTION, NEW, OLD, Page};
 use super::{Exit, json, preview, prompt};
 use crate::error::{Error, ErrorKind};
+use crate::hint::{Next, StateFlags};
 use crate::history::Status;
-use crate::locate::StateFlags;
 use crate::ops::{Progress, Report};
 use crate::text::{count, shell_word, some_of};
 
@@ -159,22 +159,18 @@ fn incomplete(session: &Session, reports: &[&Report]) -> Option<Error> {
         .iter()
         .any(|report| report.outcome.status == Status::Applied);
     let hint = if has_applied && session.context.run.operation == "undo" {
-        "deal with those, then run `tfsurgeon undo` with the same id to finish"
+        "deal with those, then run `undo` with the same id to finish"
     } else {
         "deal with those, then run the same command again to finish"
     };
-    Some(
-        ErrorKind::Incomplete
-            .because(why)
-            .hint(session.context.flags.route().put_on(hint)),
-    )
+    Some(ErrorKind::Incomplete.because(why).hint(hint))
 }
 
 fn saved(page: &mut Page, reports: &[&Report], path: &Path, route: &StateFlags) {
     let name = shell_word(path.display());
     page.put(NEW, "✓ ");
     if reports.iter().any(|report| report.is_pending()) {
-        let command = route.put_on(&format!("tfsurgeon apply {name}"));
+        let command = route.offer(Next::Apply(path.display().to_string()));
         page.line(format!(
             "Saved it, and wrote no state. To apply it: {command}"
         ));
@@ -194,7 +190,7 @@ fn success(page: &mut Page, reports: &[&Report], is_many: bool, id: &str, route:
         _ if is_many => count(written_states(&applied), "state"),
         Some(report) => serials(report),
     };
-    let command = route.put_on(&format!("tfsurgeon undo {id}"));
+    let command = route.offer(Next::Undo(id.to_owned()));
     page.put(NEW, "✓ ")
         .line(format!("Wrote {what}. To take it back: {command}"));
 }

@@ -8,7 +8,8 @@ use super::session::Session;
 use super::terminal::{CAUTION, FAINT, NEW, OLD, Page, STRONG};
 use super::{fold, leftovers};
 use crate::edit::{Edits, OutputAction};
-use crate::infer::{Evidence, RUN_PLAN};
+use crate::hint::Next;
+use crate::infer::Evidence;
 use crate::ops::{Report, StateInfo};
 use crate::sides::Sides;
 use crate::text::{count, some_of};
@@ -123,8 +124,11 @@ pub fn of_one(session: &Session, report: &Report) -> Page {
     }
     page.end();
     if edits.is_empty() && unresolved == 0 && report.error().is_none() && session.could_use_a_plan {
-        let advice = format!("If a plan still wants to destroy something, try `{RUN_PLAN}`.");
-        page.put(FAINT, session.offer(&advice)).end();
+        let advice = format!(
+            "If a plan still wants to destroy something, try `{}`.",
+            session.offer(Next::FixByPlanning)
+        );
+        page.put(FAINT, advice).end();
     }
     page
 }

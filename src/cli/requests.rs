@@ -11,6 +11,7 @@ use crate::addr::{Deposed, Key};
 use crate::edit::{Pair, Rekey};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::MoveFile;
+use crate::hint::{Hint, Next};
 use crate::infer::read_diagnostics;
 use crate::locate::OpenState;
 use crate::ops::{self, Backup, Request, Restoration};
@@ -152,7 +153,10 @@ pub fn restore(session: &Session, restoring: Restoring) -> Result<Request> {
 fn read_backup(session: &Session, path: &Path) -> Result<State> {
     let bytes = session.read(path, DOCUMENT_LIMIT)?;
     if State::is_encrypted(&bytes) {
-        let hint = "give a plain-text copy: a backup from `tfsurgeon history --verbose`, or the output of `tofu state pull`";
+        let hint = Hint::to(
+            "give the output of `tofu state pull`, or a backup; to list the backups",
+            Next::Backups,
+        );
         return Err(ErrorKind::InvalidState
             .because("the copy is encrypted")
             .at(name_of(path))

@@ -9,6 +9,7 @@ use super::commands::SharedFlags;
 use super::terminal::{Page, Terminal};
 use super::{naming, prompt, settings};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::{Hint, Next, Offer};
 use crate::locate::is_glob;
 use crate::ops::Context;
 use crate::text;
@@ -26,7 +27,7 @@ pub struct Session {
     has_read_input: Cell<bool>,
 }
 
-pub fn usage(why: impl Into<String>, hint: &str) -> Error {
+pub fn usage(why: impl Into<String>, hint: impl Into<Hint>) -> Error {
     ErrorKind::Usage.because(why).hint(hint)
 }
 
@@ -109,9 +110,9 @@ impl Session {
         }
     }
 
-    /// The text, with the flags that name this run's states on each command that it offers.
-    pub fn offer(&self, text: &str) -> String {
-        self.context.flags.put_on(text)
+    /// The command, for this run's states.
+    pub fn offer(&self, next: Next) -> Offer {
+        self.context.flags.offer(next)
     }
 
     /// How many of a kind to list before folding the rest.

@@ -11,8 +11,9 @@ use super::session::usage;
 use super::terminal::{Page, Terminal};
 use crate::environment::Environment;
 use crate::error::Result;
+use crate::hint::StateFlags;
 use crate::history::Journal;
-use crate::locate::{Access, Locator, StateFlags};
+use crate::locate::{Access, Locator};
 use crate::ops::{Context, Options};
 use crate::text::mask_urls;
 use crate::txn::Run;
@@ -111,7 +112,7 @@ fn state_flags(common: &Common, flags: &SharedFlags) -> StateFlags {
         use_path_style: common.use_path_style,
         ..Locator::default()
     };
-    let given = StateFlags::new(&common.chdir, &locator, common.via_terraform);
+    let given = locator.flags(&common.chdir, common.via_terraform);
     if flags.files_name_states {
         return given.route();
     }
@@ -186,19 +187,4 @@ fn check_arguments(flags: &SharedFlags) -> Result<()> {
         }
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use clap::Subcommand;
-
-    use crate::cli::args::Command;
-    use crate::locate::STATE_COMMANDS;
-
-    #[test]
-    fn flags_are_put_only_on_real_commands() {
-        for name in STATE_COMMANDS {
-            assert!(Command::has_subcommand(name), "{name}");
-        }
-    }
 }

@@ -8,13 +8,14 @@ use super::outcome::Ending;
 use super::session::{Session, usage};
 use super::terminal::{NEW, Page};
 use crate::error::Result;
+use crate::hint::{Hint, Next};
 use crate::ops::{StateInfo, unlock};
 
 pub fn run(session: &Session, id: &str, writing: &Writing) -> Result<Exit> {
     if writing.all_workspaces || id.is_empty() {
         return Err(usage(
             "unlock takes the id of one lock",
-            "`tfsurgeon doctor --all-workspaces` lists the locks",
+            Hint::to("to list the locks", Next::DoctorOfAllWorkspaces),
         ));
     }
     let state = session.state()?;

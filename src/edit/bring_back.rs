@@ -9,8 +9,9 @@ use super::restore::check_lineage;
 use super::{Intent, Move, deposed_twins, extraction, not_found, select};
 use crate::addr::{Address, Mode, Name, Pattern};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
 use crate::state::{Instance, Kin, State};
-use crate::text::{shell_word, some_of};
+use crate::text::some_of;
 
 impl Intent {
     /// Adds the objects of `old` that match a pattern and that `now` lacks.
@@ -70,7 +71,7 @@ fn not_in_older(old: &State, pattern: &Pattern) -> Error {
             old.serial()
         ))
         .with_hints(nearest.cloned())
-        .hint("name the objects as they were then, and go back to before they vanished: see `tfsurgeon history --versions`")
+        .suggest("name the objects as they were then, and go back to before they vanished; to see when that was", Next::Versions)
 }
 
 /// Why the object that was at this address cannot come back, if so.
@@ -88,21 +89,16 @@ fn obstacle(now: &State, address: &Address, kin: Kin) -> Option<Error> {
         let error = ErrorKind::Conflict.because(format!(
             "cannot bring back {address}: it {verb} in the state already, as {at}"
         ));
-        return Some(error.hint(format!(
-            "leave it out of --only, or move it: tfsurgeon mv {} {}",
-            shell_word(at),
-            shell_word(address)
-        )));
+        return Some(error.suggest("leave it out of --only, or move it", Next::mv(at, address)));
     }
     now.instance(address)?;
     let error = ErrorKind::Conflict.because(format!(
         "cannot bring back {address}: the address is taken by another object"
     ));
-    Some(
-        error.hint(
-            "leave it out of --only, or first make room with `tfsurgeon mv` or `tfsurgeon rm`",
-        ),
-    )
+    Some(error.suggest(
+        "leave it out of --only, or first make room",
+        Next::mv(address, "DESTINATION"),
+    ))
 }
 
 /// A state of just the wanted instances, whose dependency lists follow what has moved since.

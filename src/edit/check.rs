@@ -6,8 +6,9 @@ use super::listing::Listing;
 use super::{ChangeSet, Claim, Edits, Intent, Move, dependencies, providers};
 use crate::addr::{Address, Endpoint, Key, Mode, Provider, Resource};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
 use crate::state::{Fate, Instance, State};
-use crate::text::{NESTING_LIMIT, shell_word, some_of};
+use crate::text::{NESTING_LIMIT, some_of};
 
 /// An instance of the result, and where it comes from.
 struct Landing<'a> {
@@ -106,7 +107,7 @@ fn refuse_repeats(state: &State) -> Result<()> {
             "the state holds these more than once: {}",
             some_of(repeats, 8)
         ))
-        .hint("run `tfsurgeon doctor`"))
+        .suggest("to see how to mend that", Next::Doctor))
 }
 
 /// Both lists are sorted, so one pass finds a source that the state does not hold.
@@ -141,11 +142,10 @@ pub fn unsound(from: &Address, to: &Address) -> Option<Error> {
         };
         Some(refuse("a data source and a managed resource cannot become each other").hint(hint))
     } else if from.kind != to.kind {
-        Some(refuse("a move cannot change the type").hint(format!(
-            "for `removed` and `import` blocks that do: tfsurgeon retype {} {}",
-            shell_word(from),
-            shell_word(to)
-        )))
+        Some(refuse("a move cannot change the type").suggest(
+            "for `removed` and `import` blocks that do",
+            Next::Retype(from.to_string(), to.to_string()),
+        ))
     } else if to.module.depth() > NESTING_LIMIT {
         Some(
             refuse(&format!(

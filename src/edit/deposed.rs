@@ -3,6 +3,7 @@
 use super::{Edits, Intent};
 use crate::addr::Deposed;
 use crate::error::{Error, ErrorKind};
+use crate::hint::Next;
 use crate::state::State;
 use crate::text::{printable, shell_word, some_of};
 
@@ -12,7 +13,7 @@ fn not_found(state: &State, deposed: &Deposed) -> Error {
         printable(&deposed.to_string())
     ));
     let Some(instance) = state.instance(&deposed.instance) else {
-        return error.hint("`tfsurgeon list` prints every address");
+        return error.suggest("to see every address", Next::List);
     };
     let others = some_of(state.deposed_of(instance).map(shell_word), 4);
     if others.is_empty() {

@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::addr::{Mode, Name, plan_name};
 use crate::error::{Error, ErrorKind};
+use crate::hint::Next;
 use crate::state::{State, telling_id};
 use crate::text::printable;
 
@@ -48,8 +49,9 @@ pub fn deposed_twins(now: &State, old: &State, arrivals: &State) -> Vec<Error> {
         let why = format!(
             "cannot bring back {object}: it is in the state already, as {twin}, and Terraform destroys a deposed object"
         );
-        ErrorKind::Conflict.because(printable(&why)).hint(
-            "to have it back at its old address, first forget the other copy with `tfsurgeon rm`",
+        ErrorKind::Conflict.because(printable(&why)).suggest(
+            "to have it back at its old address, first forget the other copy",
+            Next::rm(twin),
         )
     };
     pairs.into_iter().map(refusal).collect()

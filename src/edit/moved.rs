@@ -5,6 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::{Intent, Move};
 use crate::addr::{Address, Endpoint, Key, Module, MovedBlock, Name};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
 use crate::state::State;
 
 /// Blocks by the module that declares them, then by source and whether it means every instance.
@@ -39,7 +40,10 @@ impl<'a> MovedBlocks<'a> {
                     block,
                     "the moved blocks form a cycle, and Terraform chains them",
                 )
-                .hint("for a swap, give both moves at once: tfsurgeon mv A B B A"));
+                .suggest(
+                    "for a swap, give both moves at once",
+                    Next::Move(["A", "B", "B", "A"].map(String::from).into()),
+                ));
             }
             used.insert(block);
             followed.push(block);

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::{Edits, Intent, Move, ProviderChange};
 use crate::addr::{Address, Module, Provider, ProviderName, ProviderSource, Resource};
 use crate::error::{ErrorKind, Result};
+use crate::hint::Next;
 use crate::state::{Instance, State};
 use crate::text::some_of;
 
@@ -185,7 +186,7 @@ fn refuse_unfit(from: &ProviderName, to: &ProviderName) -> Result<()> {
             .because(format!(
                 "{from} stands for all its configurations, which may reach different accounts, and {to} is one"
             ))
-            .hint("give two sources, or two addresses; `tfsurgeon show ADDRESS` prints an object's provider")),
+            .suggest("give two sources, or two addresses; to see an object's provider", Next::Show)),
         (_, ProviderName::Configuration(provider)) if provider.is_of_0_12() => {
             Err(ErrorKind::Address
                 .because(format!("{to} does not name the provider's source"))

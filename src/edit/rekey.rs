@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use super::{Claim, Intent, Move};
 use crate::addr::{Address, AttributePath, Endpoint, Key, Keyless, Name, Pattern, Reach};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::{Hint, Next};
 use crate::state::State;
-use crate::text::{count, shell_word, some_of};
+use crate::text::{count, some_of};
 
 #[derive(Clone, Debug)]
 pub enum Rekey {
@@ -91,7 +92,7 @@ impl Family {
         self.members.keys().any(|key| matches!(key, Key::Text(_)))
     }
 
-    fn refuse(&self, why: &str, hint: impl Into<String>) -> Error {
+    fn refuse(&self, why: &str, hint: impl Into<Hint>) -> Error {
         let instances = self
             .members
             .keys()
@@ -103,8 +104,10 @@ impl Family {
 
     fn with_count(&self) -> Result<Vec<Key>> {
         if self.has_text_keys() {
-            let owner = shell_word(&self.owner);
-            let hint = format!("to go from for_each to count: tfsurgeon rekey {owner} --to-count");
+            let hint = Hint::to(
+                "to go from for_each to count",
+                Next::RekeyToCount(self.owner.to_string()),
+            );
             return Err(self.refuse("uses for_each", hint));
         }
         let keys = self.members.keys();
@@ -127,12 +130,8 @@ impl Family {
         } else {
             return Ok(vec![Key::None]);
         };
-        let instance = shell_word(format!("{}[KEY]", self.owner));
-        let owner = shell_word(&self.owner);
-        Err(self.refuse(
-            why,
-            format!("name the one to keep: tfsurgeon mv {instance} {owner}"),
-        ))
+        let keep = Next::mv(format!("{}[KEY]", self.owner), &self.owner);
+        Err(self.refuse(why, Hint::to("name the one to keep", keep)))
     }
 
     fn keyed_by_list(&self, list: &[Key]) -> Result<Vec<Key>> {
@@ -249,7 +248,7 @@ impl Rekey {
             ),
             _ if pattern.ends_with_key() => usage(
                 "names an instance",
-                "leave out the last key, or move one instance with `tfsurgeon mv`",
+                "leave out the last key, or move one instance with `mv`",
             ),
             (Reach::Module, Self::ByAttribute(_)) => usage(
                 "is a module call, which has no attributes",

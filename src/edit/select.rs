@@ -6,6 +6,7 @@ use super::Intent;
 use super::listing::Listing;
 use crate::addr::{Address, Keyless, Pattern, Reach};
 use crate::error::{Error, ErrorKind};
+use crate::hint::Next;
 use crate::state::State;
 use crate::text::shell_word;
 
@@ -45,7 +46,7 @@ pub fn not_found(state: &State, pattern: &Pattern) -> Error {
                 .collect::<Vec<_>>()
                 .join(", ")
         ))
-        .hint("`tfsurgeon list` prints every address")
+        .suggest("to see every address", Next::List)
 }
 
 /// The few addresses that the user may have meant.

@@ -99,7 +99,7 @@ impl Snapshot {
         error
             .kind()
             .because(message)
-            .with_hints(error.hints().to_vec())
+            .with_hints(error.advice().to_vec())
     }
 
     fn list(&mut self, repository: &Repository, commit: &str) -> Result<()> {

@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::addr::{Mode, Module, Place, Resource};
 use crate::config::in_folder;
 use crate::error::{ErrorKind, Result};
+use crate::hint::{Hint, Next};
 use crate::text::without_colour;
 
 const SUMMARY: &str = "Cross-package move statement";
@@ -52,16 +53,19 @@ pub fn read_diagnostics(log: &str) -> Result<Vec<Diagnostic>> {
             }
         }
     }
-    let refuse = |why: String, hint| Err(ErrorKind::InvalidInput.because(why).hint(hint));
+    let refuse = |why: String, hint: Hint| Err(ErrorKind::InvalidInput.because(why).hint(hint));
     match (found.is_empty(), unplaced) {
         (false, _) => Ok(found.into_iter().collect()),
         (true, 0) => refuse(
             format!("the text holds no \"{SUMMARY}\" error"),
-            "give the output of `terraform plan 2>&1`; for other trouble, try `tfsurgeon fix` or `tfsurgeon explain`",
+            Hint::to(
+                "give the output of `terraform plan 2>&1`; for other trouble, try",
+                Next::Explain,
+            ),
         ),
         (true, _) => refuse(
             format!("the \"{SUMMARY}\" error lacks its location"),
-            "paste all of it, with the line \"on FILE line N\" and the line after that",
+            "paste all of it, with the line \"on FILE line N\" and the line after that".into(),
         ),
     }
 }

@@ -6,13 +6,13 @@ use foldhash::HashMap;
 
 use super::cross_package::block_to_delete;
 use super::rename_candidates::RenameCandidates;
-use super::{Findings, Going, MOST_CANDIDATES, RUN_PLAN, Unresolved};
+use super::{Findings, Going, MOST_CANDIDATES, Unresolved};
 use crate::addr::{Address, Endpoint, Key, Mode, Module, MovedBlock, Name};
 use crate::config::{Config, Declaration, Removed, Repetition};
 use crate::edit::{Move, MovedBlocks};
 use crate::error::Result;
+use crate::hint::Next;
 use crate::state::State;
-use crate::text::shell_word;
 
 /// A stored instance on its way to the address that the configuration gives it.
 struct Item<'a> {
@@ -232,33 +232,33 @@ fn why_key_misfits(
     declaration: &Declaration,
     key: &Key,
     stored_keys: usize,
-) -> (String, String) {
+) -> (String, Next) {
     let place = &declaration.repeated_at;
-    let rekey = |how: &str| format!("tfsurgeon rekey {} {how}", shell_word(owner));
+
     match (&declaration.repetition, key) {
         (Repetition::Single, _) if stored_keys > 1 => (
             format!(
                 "the block at {place} has no count or for_each, but the state has several instances"
             ),
-            RUN_PLAN.to_owned(),
+            Next::FixByPlanning,
         ),
         (Repetition::Single, _) => (
             format!(
                 "the block at {place} has no count or for_each, and this may not be the instance that stays"
             ),
-            RUN_PLAN.to_owned(),
+            Next::FixByPlanning,
         ),
         (Repetition::Count(_), _) => (
             format!("for_each became count at {place}, and the order is not known"),
-            rekey("--to-count --keys KEY,…"),
+            Next::RekeyToCountInOrder(owner.to_string()),
         ),
         (_, Key::Text(_)) => (
             format!("the for_each at {place} no longer has this key, and has new ones"),
-            RUN_PLAN.to_owned(),
+            Next::FixByPlanning,
         ),
         _ => (
             format!("for_each is used at {place}, and only a plan knows which key is whose"),
-            rekey("--keys KEY,…"),
+            Next::RekeyToKeys(owner.to_string()),
         ),
     }
 }
@@ -347,5 +347,5 @@ fn question_about_undeclared(
         "it is no longer declared, and may have been renamed: a block of its type has no object yet"
             .to_owned()
     };
-    Some(Unresolved::new(item.stored, reason, candidates).if_open_settled_by(RUN_PLAN))
+    Some(Unresolved::new(item.stored, reason, candidates).if_open_settled_by(Next::FixByPlanning))
 }

@@ -22,13 +22,12 @@ pub use undeclared::{is_undeclared, undeclared_destinations, undeclared_objects}
 
 use crate::addr::Address;
 use crate::edit::Move;
+use crate::hint::{Next, Offer};
 use crate::state::State;
-use crate::text::shell_word;
 
 const MOST_CANDIDATES: usize = 10;
 /// The placeholder in a candidate for a key that only a plan knows.
 pub const UNKNOWN_KEY: &str = "KEY";
-pub const RUN_PLAN: &str = "tfsurgeon fix --run-plan";
 
 #[derive(Clone, Default)]
 pub struct Findings {
@@ -63,7 +62,7 @@ pub struct Unresolved {
     pub reason: String,
     pub candidates: Vec<Address>,
     /// The command that would settle it.
-    pub command: String,
+    pub command: Offer,
 }
 
 /// Why a pair was accepted, or why it nearly was.
@@ -80,18 +79,18 @@ pub struct Evidence {
 impl Unresolved {
     pub fn new(address: &Address, reason: String, candidates: Vec<Address>) -> Self {
         let command = match candidates.as_slice() {
-            [only] => format!("tfsurgeon mv {} {}", shell_word(address), shell_word(only)),
-            _ => format!("tfsurgeon mv {} DESTINATION", shell_word(address)),
+            [only] => Next::mv(address, only),
+            _ => Next::mv(address, "DESTINATION"),
         };
         Self {
             address: address.clone(),
             reason,
             candidates,
-            command,
+            command: command.into(),
         }
     }
 
-    fn settled_by(self, command: impl Into<String>) -> Self {
+    fn settled_by(self, command: Next) -> Self {
         Self {
             command: command.into(),
             ..self
@@ -99,7 +98,7 @@ impl Unresolved {
     }
 
     /// Suggests `command`, unless there is just one candidate, which a plain `mv` settles.
-    fn if_open_settled_by(self, command: impl Into<String>) -> Self {
+    fn if_open_settled_by(self, command: Next) -> Self {
         if self.candidates.len() == 1 {
             self
         } else {
@@ -138,8 +137,9 @@ impl Findings {
                 is_blocked[at] = true;
                 crowded.push(from);
                 let reason = format!("{reason}, but another object has or needs that address");
-                self.unresolved
-                    .push(Unresolved::new(from, reason, vec![to.clone()]).settled_by(RUN_PLAN));
+                self.unresolved.push(
+                    Unresolved::new(from, reason, vec![to.clone()]).settled_by(Next::FixByPlanning),
+                );
             }
         }
         let mut is_blocked = is_blocked.into_iter();

@@ -13,6 +13,7 @@ use crate::addr::{Address, AttributePath, Declared, Key, Mode};
 use crate::config::{Config, Declaration};
 use crate::edit::{Intent, Pair};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::{Hint, Next};
 use crate::state::{Secrets, State};
 
 /// Objects that are to take another type.
@@ -25,7 +26,7 @@ pub struct Retype<'a> {
     pub staying: BTreeSet<Address>,
 }
 
-fn refusal(Step { from, to }: &Step, why: &str, hint: &str) -> Error {
+fn refusal(Step { from, to }: &Step, why: &str, hint: impl Into<Hint>) -> Error {
     ErrorKind::Conflict
         .because(format!("{from} → {to}: {why}"))
         .hint(hint)
@@ -58,7 +59,11 @@ impl<'a> Retype<'a> {
                 let why = "a data source cannot be imported or removed";
                 problems.push(refusal(&step, why, "edit the configuration alone"));
             } else if old.kind == new.kind {
-                problems.push(refusal(&step, "the type is the same", "use `tfsurgeon mv`"));
+                problems.push(refusal(
+                    &step,
+                    "the type is the same",
+                    Hint::to("move it", Next::mv(&step.from, &step.to)),
+                ));
             } else if state.instance(&step.to).is_some() || !destinations.insert(step.to.clone()) {
                 let why = "the destination is occupied";
                 problems.push(refusal(&step, why, "choose another address"));

@@ -4,6 +4,7 @@ use super::*;
 use crate::config::tests::config;
 use crate::edit::tests::state_of;
 use crate::formats::MoveFile;
+use crate::text::shell_word;
 
 /// Each move as `from>to`, then each unresolved address as `address?`.
 fn fix(files: &[(&str, &str)], addresses: &[&str]) -> String {

@@ -16,9 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use below::{folders_below, roots_below};
-#[cfg(test)]
-pub use flags::STATE_COMMANDS;
-pub use flags::StateFlags;
+
 pub use globs::{is_glob, modules_matching, roots_matching};
 pub use locator::{Locator, is_prefix};
 pub use prefix::{Examined, Prefix};

@@ -10,8 +10,9 @@ use super::plan::{ANOTHER_STEP_FAILED, Binding, Preview, hold_back, seen_in, sta
 use super::{ChangePlan, Context, Job, Report, Request, Step, chains, rerun, restore};
 use crate::change::{Checked, Seen};
 use crate::error::{Error, Result};
+use crate::hint::StateFlags;
 use crate::history::Touched;
-use crate::locate::{Locator, StateFlags};
+use crate::locate::Locator;
 use crate::sides::Sides;
 use crate::txn::{self, Origin, Participant, Reading, Write};
 

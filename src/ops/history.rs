@@ -171,7 +171,7 @@ fn of_one_of_many(context: &Context, open: &OpenState) -> StateListing {
     StateListing {
         state: info,
         listing: Listing::of(&history),
-        error: error.map(|error| context.flags_of(open).put_on_hints(error)),
+        error: error.map(|error| error.aimed(&context.flags_of(open))),
     }
 }
 

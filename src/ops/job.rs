@@ -7,9 +7,10 @@ use crate::config::Config;
 use crate::edit::Edits;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::emit::{self, Format};
+use crate::hint::StateFlags;
 use crate::history::SavedMark;
 use crate::infer::Findings;
-use crate::locate::{OpenState, StateFlags};
+use crate::locate::OpenState;
 use crate::sides::Sides;
 use crate::state::State;
 use crate::txn::{self, Origin, Reading, Snapshot};
@@ -73,9 +74,7 @@ impl Job {
 
     /// The flags that name each of its states.
     pub(super) fn flags(&self, context: &Context) -> Sides<StateFlags> {
-        let mut flags = self.states.map(|state| context.flags_of(state));
-        flags.destination = flags.destination.map(StateFlags::explicit);
-        flags
+        self.states.map(|state| context.flags_of(state))
     }
 
     /// What the history keeps of why this job writes.

@@ -112,7 +112,7 @@ impl Filter {
             Ok(state) => state,
             Err(error) => {
                 let is_unused = company == Company::Listed && error.kind() == ErrorKind::NoState;
-                let error = context.flags_of(open).put_on_hints(error);
+                let error = error.aimed(&context.flags_of(open));
                 return Matches::none(StateInfo::new(open, None), (!is_unused).then_some(error));
             }
         };

@@ -39,7 +39,8 @@ pub use verify::Verification;
 use std::path::Path;
 
 use crate::addr::AttributePath;
-use crate::locate::{Access, OpenState, StateFlags};
+use crate::hint::StateFlags;
+use crate::locate::{Access, OpenState};
 use crate::txn::Run;
 
 /// What the command line decided, for every job of one run.
@@ -55,7 +56,7 @@ pub struct Context {
 impl Context {
     /// The flags that name just this state.
     pub fn flags_of(&self, state: &OpenState) -> StateFlags {
-        StateFlags::of(state, Path::new(&self.run.directory), &self.access)
+        state.flags(Path::new(&self.run.directory), &self.access)
     }
 }
 

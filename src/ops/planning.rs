@@ -20,6 +20,7 @@ pub(super) use split::split;
 use super::Context;
 use crate::backend::DEFAULT_WORKSPACE;
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
 use crate::infer::plan::{Explanation, Knowledge, Matching};
 use crate::locate::OpenState;
 use crate::state::State;
@@ -120,7 +121,7 @@ fn try_plan(planner: Planner, state: &State, files: &[AddedFile]) -> Result<Atte
         let why = format!("a plan against a scratch copy does not work with the {kind} backend");
         return Err(ErrorKind::Usage
             .because(why)
-            .hint("make a plan yourself, and give it to `tfsurgeon fix --plan FILE`"));
+            .suggest("make a plan yourself, and pass it in", Next::FixFromPlan));
     }
     let selected = module
         .selected_workspace(access)

@@ -9,9 +9,10 @@ use super::{Context, Job, Request, Unopened, Verification, rerun};
 use crate::addr::Deposed;
 use crate::edit::Edits;
 use crate::error::{Error, ErrorKind};
+use crate::hint::{Hint, StateFlags};
 use crate::history::Status;
 use crate::infer::{Evidence, Findings, Going, Unresolved, undeclared_destinations};
-use crate::locate::{OpenState, StateFlags};
+use crate::locate::OpenState;
 use crate::sides::Sides;
 use crate::state::State;
 use crate::txn::{Outcome, Reading};
@@ -37,6 +38,8 @@ pub struct Notes {
     pub going: Vec<Going>,
     pub evidence: Vec<Evidence>,
     pub warnings: Vec<String>,
+    /// Warnings that offer a command. They join the others once the flags of the run are known.
+    pub hints: Vec<Hint>,
     pub verifications: Vec<Verification>,
     /// The sources that were not there, and were passed over.
     pub missing: Vec<Error>,
@@ -200,12 +203,13 @@ impl Report {
             &self.flags.source
         };
         let error = self.outcome.error.take();
-        self.outcome.error = error.map(|error| of_error.put_on_hints(error));
+        self.outcome.error = error.map(|error| error.aimed(of_error));
         for unresolved in &mut self.notes.unresolved {
-            unresolved.command = self.flags.source.put_on(&unresolved.command);
+            unresolved.command.aim(&self.flags.source);
         }
-        for warning in &mut self.notes.warnings {
-            *warning = context.flags.put_on(warning);
+        for mut hint in std::mem::take(&mut self.notes.hints) {
+            hint.aim(&context.flags);
+            self.notes.warnings.push(hint.to_string());
         }
     }
 

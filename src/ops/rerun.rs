@@ -8,6 +8,7 @@ use super::{Job, Request};
 use crate::addr::Address;
 use crate::edit::{Edits, Intent, Move};
 use crate::error::{ErrorKind, Result};
+use crate::hint::Next;
 use crate::history::{Operation, Status};
 use crate::sides::{Role, Sides};
 use crate::state::State;
@@ -52,7 +53,10 @@ pub fn earlier_run(
             let why = format!(
                 "operation {id} tried this change and was interrupted, and the state no longer shows whether it was made"
             );
-            Err(ErrorKind::Conflict.because(why).hint("check with `tfsurgeon list`; to make it, name this state alone, without --skip-missing"))
+            Err(ErrorKind::Conflict
+                .because(why)
+                .suggest("see where the objects are", Next::List)
+                .hint("to make the change, name this state alone, without --skip-missing"))
         }
         _ => Ok(None),
     }

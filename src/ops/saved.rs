@@ -12,6 +12,7 @@ use crate::change::{
     lineage_digest,
 };
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::{Hint, Next};
 use crate::history::{History, Operation, Status};
 use crate::locate::{OpenState, relative};
 use crate::sides::Sides;
@@ -213,12 +214,13 @@ impl Saved {
             .max_by_key(|standing| standing.time)?;
         let id = &standing.operation;
         if standing.is_undone {
-            return Some(Draft::nothing(
-                states,
-                format!(
-                    "{file} was undone by {id}, so it is left out; to make it again: tfsurgeon undo {id}"
-                ),
-            ));
+            let mut draft = Draft::new(crate::change::Checked::nothing(states));
+            let advice = format!("{file} was undone by {id}, so it is left out; to make it again");
+            draft
+                .notes
+                .hints
+                .push(Hint::to(advice, Next::Undo(id.clone())));
+            return Some(draft);
         }
         let is_of_this_step = |operation: &&Operation| {
             operation

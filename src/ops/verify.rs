@@ -12,6 +12,7 @@ use super::{Context, Job, Report};
 use crate::addr::{Address, plan_name};
 use crate::edit::Move;
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
 use crate::locate::OpenState;
 use crate::sides::Role;
 use crate::state::State;
@@ -93,7 +94,7 @@ impl Verification {
             let why = format!("after this change the plan would {verb} {objects}: {names}");
             let error = ErrorKind::WouldDestroy
                 .because(why)
-                .hint("`tfsurgeon explain` says why");
+                .suggest("to see why", Next::Explain);
             refusals.push(error.hint("if that is meant, add --allow-destroy"));
         }
         if !self.changed.is_empty() && context.options.wants_empty_plan {

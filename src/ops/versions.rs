@@ -11,6 +11,7 @@ use crate::backend::Version;
 use crate::change::Seen;
 use crate::edit::Difference;
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
 use crate::history::{Operation, Status};
 use crate::interrupt;
 use crate::locate::OpenState;
@@ -206,7 +207,7 @@ fn no_such_serial(open: &OpenState, serial: u64, serials: &[Result<u64>]) -> Err
             open.location()
         ))
         .with_hints((!nearest.is_empty()).then(|| format!("the nearest that one has: {nearest}")))
-        .hint("`tfsurgeon history --versions` lists the versions")
+        .suggest("to list the versions", Next::Versions)
 }
 
 fn ambiguous(serial: u64, holders: &[&Version]) -> Error {
@@ -216,5 +217,8 @@ fn ambiguous(serial: u64, holders: &[&Version]) -> Error {
             "{} have serial {serial}, and they differ; the newest first: {ids}",
             count(holders.len(), "version")
         ))
-        .hint("`tfsurgeon history --versions` shows what each changed; name one with --version-id")
+        .suggest(
+            "name one with --version-id; to see what each changed",
+            Next::Versions,
+        )
 }

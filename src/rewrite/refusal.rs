@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use super::{Symbol, extract};
 use crate::addr::{Endpoint, Module, Pattern, Place};
 use crate::error::{Error, ErrorKind};
+use crate::hint::{Hint, Next};
 use crate::text::{printable, shell_word, some_of};
 
 /// One or more refusals, in the order of their files and lines.
@@ -105,8 +106,7 @@ pub enum Obstacle {
     KeyAndModule,
 }
 
-const BY_HAND: &str = "edit the code by hand; `tfsurgeon fix --run-plan --emit moved` then \
-                       gives the moved blocks";
+const BY_HAND: &str = "edit the code by hand, and then get the moved blocks";
 
 impl Obstacle {
     /// The cause, and the next step.
@@ -114,7 +114,7 @@ impl Obstacle {
         match self {
             Self::Type => (
                 "another type takes other arguments",
-                "change the block by hand; `tfsurgeon retype` then carries its objects over",
+                "change the block by hand; `retype` then carries its objects over",
             ),
             Self::Mode => (
                 "one is a resource and the other a data source",
@@ -147,17 +147,17 @@ impl Why {
         }
     }
 
-    pub fn hint(&self) -> String {
+    pub fn hint(&self) -> Hint {
         let hint = match self {
             Self::NoMatch { nearest, .. } if nearest.is_empty() => {
                 "check the address and the directory"
             }
             Self::NoMatch { nearest, .. } => {
                 let nearest = some_of(nearest.iter().map(shell_word), nearest.len());
-                return format!("the nearest are {}", printable(&nearest));
+                return format!("the nearest are {}", printable(&nearest)).into();
             }
-            Self::Failed(error) => return error.hints().join("; "),
-            Self::Extract(why) => return why.hint(),
+            Self::Failed(error) => return Hint::all(error.advice()),
+            Self::Extract(why) => return why.hint().into(),
             Self::Unmovable { obstacle, .. } => obstacle.words().1,
             Self::NothingChanges => "give a destination that differs from the source",
             Self::Downloaded { .. } | Self::InDownload => "run this in the module's own repository",
@@ -174,7 +174,7 @@ impl Why {
             Self::SharedOverride { .. } => "move the override into each `run` block that needs it",
             Self::TwoDestinations { .. } => "give each block one destination",
             Self::SomeInstances { .. } => {
-                "leave out the keys to change the block, or move single instances with `tfsurgeon mv`"
+                "leave out the keys to change the block, or move single instances with `mv`"
             }
             Self::NoCount { .. } => "leave out the key",
             Self::AlreadyRepeated { .. } | Self::CountIsNotOne { .. } => BY_HAND,
@@ -188,7 +188,11 @@ impl Why {
             }
             Self::Garbled { .. } => "make this change by hand, and please report it as a bug",
         };
-        hint.to_owned()
+        if hint == BY_HAND {
+            Hint::to(hint, Next::EmitBlocks)
+        } else {
+            hint.into()
+        }
     }
 }
 

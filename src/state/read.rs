@@ -9,10 +9,11 @@ use super::scan::{Field, Node, NodeKind, Outline};
 use super::{Block, Instance, Object, State, json};
 use crate::addr::{Key, Mode, Module, Name, Provider, Resource};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
 use crate::text::{self, DOCUMENT_LIMIT, NESTING_LIMIT};
 
-const RESTORE: &str = "if the state is damaged, put a backup back with `tfsurgeon restore FILE`";
-const PLAN: &str = "give a plan to `tfsurgeon fix --plan FILE`; --state takes terraform.tfstate";
+const RESTORE: &str = "if the state is damaged, put a backup back";
+const PLAN: &str = "--state takes terraform.tfstate; for a plan, use";
 
 fn invalid(why: impl Into<String>) -> Error {
     ErrorKind::InvalidState.because(why)
@@ -30,20 +31,23 @@ impl State {
         }
         if stored.starts_with(b"PK\x03\x04") {
             return Err(
-                invalid("this is a saved plan or another zip file, not a state").hint(PLAN),
+                invalid("this is a saved plan or another zip file, not a state")
+                    .suggest(PLAN, Next::FixFromPlan),
             );
         }
-        let text = text::decode(&stored)
-            .map_err(|error| invalid(format!("this is not a state: {error}")).hint(RESTORE))?;
+        let text = text::decode(&stored).map_err(|error| {
+            invalid(format!("this is not a state: {error}")).suggest(RESTORE, Next::restore())
+        })?;
         if text.trim_start().is_empty() {
-            return Err(invalid("the state is empty").hint(RESTORE));
+            return Err(invalid("the state is empty").suggest(RESTORE, Next::restore()));
         }
         let outline = Outline::scan(&text).map_err(|error| {
             let fault = text::json_fault(&error);
             if error.is_eof() && text::nests_deeper_than(text.as_bytes(), NESTING_LIMIT) {
                 return too_deep();
             }
-            invalid(format!("this is not a readable state: {fault}")).hint(RESTORE)
+            invalid(format!("this is not a readable state: {fault}"))
+                .suggest(RESTORE, Next::restore())
         })?;
         let bytes = match text {
             Cow::Borrowed(text) => stored.slice_ref(text.as_bytes()),
@@ -104,8 +108,9 @@ impl State {
     fn index(bytes: Bytes, outline: Outline) -> Result<Self> {
         let top = |field| outline.value(&bytes, NodeKind::Top, &outline.top, field);
         let serial = top(Field::Serial).map_or(Ok(0), serde_json::from_slice);
-        let serial = serial
-            .map_err(|_| invalid("the state's serial is not a whole number").hint(RESTORE))?;
+        let serial = serial.map_err(|_| {
+            invalid("the state's serial is not a whole number").suggest(RESTORE, Next::restore())
+        })?;
         let top_text = |field| {
             top(field)
                 .and_then(json::string)
@@ -144,7 +149,7 @@ fn read_blocks(bytes: &[u8], outline: &Outline) -> Result<(Vec<Block>, Vec<Keyed
                 "resource {} of the state is damaged: {why}",
                 position + 1
             ))
-            .hint(RESTORE)
+            .suggest(RESTORE, Next::restore())
         };
         blocks.push(reader.block(node).map_err(damaged)?);
         for child in node.children.range() {
@@ -227,7 +232,7 @@ fn check_format(bytes: &[u8], outline: &Outline) -> Result<()> {
         Some(Ok(new)) => Err(invalid(format!("the state is in format {new}; this release reads only format 4"))
             .hint("upgrade tfsurgeon")),
         None if top(Field::FormatVersion).is_some() => {
-            Err(invalid("this is a plan or other output of `terraform show -json`, not a state").hint(PLAN))
+            Err(invalid("this is a plan or other output of `terraform show -json`, not a state").suggest(PLAN, Next::FixFromPlan))
         }
         _ => Err(invalid("this is JSON but not a Terraform state: it has no format version").hint("check the path")),
     }

@@ -61,7 +61,7 @@ impl Secrets {
         error
             .kind()
             .because(self.redact(&error.to_string()))
-            .with_hints(error.hints().to_vec())
+            .with_hints(error.advice().to_vec())
     }
 
     /// Hides each secret, however its lines were wrapped or indented, and each long line of one.

@@ -4,6 +4,7 @@ use std::process::Output;
 
 use super::{Terraform, command_of};
 use crate::error::{Error, ErrorKind};
+use crate::hint::{Hint, Next};
 use crate::state::Secrets;
 use crate::text::{decode_lossy, mask_urls, without_colour};
 
@@ -13,6 +14,7 @@ impl Terraform {
         let stderr = unboxed(&decode_lossy(&output.stderr));
         let cause = complaint(&stderr);
         let mut kind = ErrorKind::Terraform;
+        let mut advice = None;
         let hint = if cause.contains("acquiring the state lock") {
             kind = ErrorKind::Locked;
             "wait for it with --lock-timeout 5m".to_owned()
@@ -25,7 +27,9 @@ impl Terraform {
         } else if cause.contains("Unencrypted method is forbidden") {
             "our scratch copy is plain text, which `enforced = true` forbids; leave that out while you run this, or give a saved plan to --plan".to_owned()
         } else if cause.contains("Provider configuration not present") {
-            "see `tfsurgeon doctor`; if a module with its own provider has moved, run `tfsurgeon fix --run-plan`".to_owned()
+            advice = Some(Hint::to("otherwise", Next::Doctor));
+            "if a module with its own provider has moved, `fix --run-plan` finds its moves"
+                .to_owned()
         } else if cause.contains(" init") {
             format!("run `{} init` there first", self.name())
         } else {
@@ -39,6 +43,7 @@ impl Terraform {
         let said = complaint(&redacted);
         kind.because(format!("`{command}` failed ({}):{said}", output.status))
             .hint(hint)
+            .with_hints(advice)
     }
 }
 

@@ -6,6 +6,7 @@ use super::compare::{Comparison, is_empty};
 use super::{Action, Plan, PlannedChange};
 use crate::addr::{Address, Mode};
 use crate::error::{ErrorKind, Result};
+use crate::hint::Next;
 use crate::state::State;
 
 impl Plan {
@@ -14,7 +15,10 @@ impl Plan {
             None => Ok(()),
             Some(why) => Err(ErrorKind::Stale
                 .because(format!("the plan is stale, or for another state: {why}"))
-                .hint("make a new plan in this directory and workspace, or use `tfsurgeon fix --run-plan`")),
+                .suggest(
+                    "make a new plan in this directory and workspace, or have it made",
+                    Next::FixByPlanning,
+                )),
         }
     }
 

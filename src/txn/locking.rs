@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use super::{Participant, Run};
 use crate::backend::{Holder, LockInfo, retry_while_locked};
 use crate::error::{Error, ErrorKind, Result};
-use crate::text::shell_word;
+use crate::hint::Next;
 
 /// Locks every participant, does the work, and unlocks even after a panic.
 /// Gives the result of the work, and that of unlocking.
@@ -20,8 +20,7 @@ pub fn hold<T>(
     in_order.sort_by_key(|it| &it.store.describe().location);
     let worked = catch_unwind(AssertUnwindSafe(|| {
         for participant in &in_order {
-            acquire(run, participant, lock_id)
-                .map_err(|error| participant.flags.put_on_hints(error))?;
+            acquire(run, participant, lock_id).map_err(|error| error.aimed(participant.flags))?;
         }
         work()
     }));
@@ -37,7 +36,7 @@ fn unlock_all(in_order: &[&Participant]) -> Result<()> {
     let mut failures = Vec::new();
     for participant in in_order.iter().rev() {
         if let Err(error) = participant.store.unlock() {
-            failures.push(participant.flags.put_on_hints(error));
+            failures.push(error.aimed(participant.flags));
         }
     }
     match failures.into_iter().reduce(Error::and) {
@@ -69,17 +68,15 @@ fn acquire(run: &Run, participant: &Participant, lock_id: &str) -> Result<()> {
 /// The error for a lock that someone else holds. It offers `unlock` only where that could help.
 fn busy(run: &Run, holder: &Holder) -> Error {
     let error = ErrorKind::Locked.because(format!("the state is locked: {holder}"));
-    let unlock = format!("tfsurgeon unlock {}", shell_word(&holder.info.id));
+    let unlock = Next::Unlock(holder.info.id.clone());
     let wait = "wait for it with --lock-timeout 5m";
     if !holder.outlives_holder || holder.info.id.is_empty() {
         return error.hint(wait);
     }
     if run.journal.abandoned(&holder.info) {
-        return error.hint(format!(
-            "a run on this machine left it and has ended: {unlock}"
-        ));
+        return error.suggest("a run on this machine left it and has ended", unlock);
     }
-    error.hint(wait).hint(format!(
-        "if you are sure that its holder has ended: {unlock}"
-    ))
+    error
+        .hint(wait)
+        .suggest("if you are sure that its holder has ended", unlock)
 }

@@ -17,11 +17,12 @@ use crate::backend::{StateStore, Stored};
 use crate::change::Fingerprints;
 use crate::edit::Edits;
 use crate::error::{Error, Result};
+use crate::hint::StateFlags;
 use crate::history::{
     Conclusion, Draft, Journal, Operation, SavedMark, Status, Touched, WrittenRevision,
 };
 use crate::interrupt;
-use crate::locate::{Locator, StateFlags};
+use crate::locate::Locator;
 use crate::sides::Sides;
 use crate::state::{Content, State};
 

@@ -3,9 +3,9 @@
 use super::{Participant, Run, Snapshot, locking};
 use crate::backend::{StateStore, WriteError};
 use crate::error::{ErrorKind, Result};
+use crate::hint::StateFlags;
 use crate::history::{Journal, Operation, Status, write_private};
 use crate::interrupt;
-use crate::locate::StateFlags;
 use crate::sides::Role;
 use crate::state::State;
 

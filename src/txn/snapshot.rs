@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Run, torn_by};
 use crate::backend::{StateStore, Stored};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
 use crate::history::{History, Journal};
 use crate::state::State;
 
@@ -28,7 +29,7 @@ impl Snapshot {
             let why = format!("{location} is torn: operation {id} was cut off while writing it");
             snapshot.state = Err(ErrorKind::InvalidState
                 .because(why)
-                .hint("put it back: tfsurgeon doctor --repair"));
+                .suggest("put it back", Next::Repair));
         }
         Ok(snapshot)
     }
@@ -50,7 +51,7 @@ impl Snapshot {
         match &self.stored.wrong_digest {
             Some(error) => Err(error
                 .clone()
-                .hint("see `tfsurgeon doctor`; with --repair it records the right digest")),
+                .suggest("check the state, and record the right digest", Next::Repair)),
             None => self.state.as_ref().map_err(Error::clone),
         }
     }

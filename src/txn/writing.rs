@@ -4,6 +4,7 @@ use super::recording::Recording;
 use super::{Outcome, Participant, Reading, Run, Write};
 use crate::backend::{WriteError, who};
 use crate::error::{Error, Result};
+use crate::hint::Next;
 use crate::history::{Draft, FORMAT_VERSION, Header, Status, WrittenRevision, write_private};
 use crate::interrupt;
 use crate::sides::{Role, Sides};
@@ -112,12 +113,12 @@ fn write_states(
         }) {
             Ok(written) => written,
             Err(WriteError::Unchanged(error)) if has_begun => return Err(in_both(error)),
-            Err(WriteError::Unchanged(error)) => return Err(flags.put_on_hints(error)),
+            Err(WriteError::Unchanged(error)) => return Err(error.aimed(flags)),
             Err(WriteError::Unknown(error)) => {
                 outcome.status = Status::Unknown;
                 let backup = shell_word(draft.entry.backup_path(role).display());
                 return Err(error
-                    .hint("find out what happened, and mend it: tfsurgeon doctor --repair")
+                    .suggest("find out what happened, and mend it", Next::Repair)
                     .hint(format!("the state as it was is in {backup}")));
             }
         };
@@ -136,9 +137,9 @@ fn write_states(
         match written.trouble {
             // Unless the destination is known to hold the objects, the source must keep them.
             Some(trouble) if role == Role::Destination => {
-                return Err(in_both(flags.put_on_hints(trouble)));
+                return Err(in_both(trouble.aimed(flags)));
             }
-            Some(trouble) => outcome.add(trouble.hint("check it: tfsurgeon doctor")),
+            Some(trouble) => outcome.add(trouble.suggest("check it", Next::Doctor)),
             None => {}
         }
     }
@@ -148,7 +149,12 @@ fn write_states(
 fn in_both(error: Error) -> Error {
     error
         .kind()
-        .because("the destination was written and the source was not, so the objects are in both states")
-        .hint("do not apply either; finish by running the same command again, or `tfsurgeon doctor --repair`")
+        .because(
+            "the destination was written and the source was not, so the objects are in both states",
+        )
+        .suggest(
+            "do not apply either; finish by running the same command again, or with",
+            Next::Repair,
+        )
         .and(error)
 }

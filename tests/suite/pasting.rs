@@ -62,7 +62,7 @@ fn trouble_in_the_destination_is_mended_in_the_destination() {
     paste(&sandbox, sandbox.tfs(transfer).exits(1), "has ended: ");
 
     bucket.put(KEY, &state_of("main", "b=B c=C"));
-    let doctor = offered(sandbox.tfs(transfer).exits(1), "see `");
+    let doctor = offered(sandbox.tfs(transfer).exits(1), "record the right digest: ");
     sandbox.shell(&format!("{doctor} --repair --yes")).ok();
 
     sandbox.tfs(transfer).ok();
@@ -87,7 +87,7 @@ fn json_offers_the_same_commands() {
     sandbox
         .tfs("show terraform_data.typo --state app/terraform.tfstate --json")
         .exits(1)
-        .says("`tfsurgeon list --state app/terraform.tfstate`");
+        .says(": tfsurgeon list --state app/terraform.tfstate");
     let report = sandbox.tfs("fix -C app --dry-run --json").ok().json();
     let command = text(&report["unresolved"][0]["command"]);
     sandbox.shell(&format!("{command} --yes")).ok();

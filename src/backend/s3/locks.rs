@@ -11,7 +11,7 @@ use super::table::TableItem;
 use super::upload::Upload;
 use crate::backend::{Holder, LockInfo};
 use crate::error::{Error, ErrorKind, Result};
-use crate::text::shell_word;
+use crate::hint::Next;
 
 /// One of the locks of a state in S3.
 pub enum S3Lock<'a> {
@@ -205,11 +205,8 @@ impl S3Lock<'_> {
         released.map_err(|error| {
             let left =
                 ErrorKind::Locked.because(format!("our lock in {} may still be held", self.name()));
-            left.hint(format!(
-                "release it: tfsurgeon unlock {}",
-                shell_word(&info.id)
-            ))
-            .and(error)
+            left.suggest("release it", Next::Unlock(info.id.clone()))
+                .and(error)
         })
     }
 }

@@ -44,6 +44,7 @@ use super::{
 };
 use crate::environment::Environment;
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::{Hint, Next};
 use crate::state::Content;
 
 /// The S3 backend: one bucket, and perhaps a DynamoDB table.
@@ -377,7 +378,7 @@ impl StateStore for StateObject {
 
     fn read_version(&self, version: &str) -> Result<Bytes> {
         let missing = || {
-            let hint = "`tfsurgeon history --versions` lists them";
+            let hint = Hint::to("to list the versions", Next::Versions);
             ErrorKind::NotFound
                 .because(format!(
                     "{} has no version {version}",

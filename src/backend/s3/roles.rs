@@ -164,7 +164,7 @@ impl Role {
             if self.is_of_backend || error.kind() != ErrorKind::AccessDenied {
                 return error;
             }
-            unusable(error.to_string()).with_hints(error.hints().to_vec())
+            unusable(error.to_string()).with_hints(error.advice().to_vec())
         })?;
         let granted = granted.ok_or_else(|| {
             ErrorKind::Credentials

@@ -9,6 +9,7 @@ use super::fault::RequestFault;
 use super::request::RetryPolicy;
 use crate::backend::{StateStore, Version};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
 
 /// The id of an object that was written while its bucket kept no versions.
 const UNVERSIONED: &str = "null";
@@ -112,7 +113,10 @@ impl StateObject {
                 "{} has no older versions, since versioning is off in its bucket",
                 self.description.location
             ))
-            .hint("go back with a backup: `tfsurgeon history --verbose` lists them, and `tfsurgeon restore FILE` takes one")
+            .suggest(
+                "go back with a backup and `restore FILE`; to list the backups",
+                Next::Backups,
+            )
             .hint("turn on bucket versioning, to keep the versions from now on")
     }
 }

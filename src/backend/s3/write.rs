@@ -9,6 +9,7 @@ use super::request::RetryPolicy;
 use super::{StateObject, digest, etag};
 use crate::backend::{Stored, THE_STATE, WriteError, Written};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
 use crate::interrupt;
 use crate::state::Content;
 
@@ -132,7 +133,7 @@ impl StateObject {
             );
             ErrorKind::Digest
                 .because(why)
-                .hint("check and mend it: tfsurgeon doctor --repair")
+                .suggest("check and mend it", Next::Repair)
                 .and(error)
         };
         match (created, is_current) {

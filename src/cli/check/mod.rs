@@ -140,7 +140,7 @@ fn baseline(session: &Session, name: &str, modules: &BTreeSet<PathBuf>) -> Resul
         None => Ok(Baseline::Folder(path)),
         Some(_) => Err(usage(
             format!("{} is both a folder and a git ref", shell_word(name)),
-            &format!(
+            format!(
                 "write {} for the folder, or {} for the ref",
                 shell_word(Path::new(".").join(path).display()),
                 shell_word(format!("{name}^0"))

@@ -43,7 +43,7 @@ pub fn run(session: &Session, arguments: &RefactorArgs) -> Result<Exit> {
     run.error = run
         .draft(&module, &pairs, arguments)
         .and_then(|()| run.offer(session, arguments))
-        .map_err(|error| session.context.flags.put_on_hints(error))
+        .map_err(|error| error.aimed(&session.context.flags))
         .err();
     let ending = Ending {
         document: document::of(&run, session.common.json),

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use super::draft::write_json;
 
 use crate::error::{ErrorKind, Result};
+use crate::hint::Next;
 use crate::history::format::{Changes, Conclusion};
 use crate::history::{FORMAT_VERSION, Header};
 use crate::sides::Role;
@@ -126,9 +127,10 @@ impl Entry {
                 path.display(),
                 text::json_fault(&error)
             );
-            ErrorKind::Io
-                .because(why)
-                .hint("`tfsurgeon restore` takes its backup")
+            ErrorKind::Io.because(why).suggest(
+                "to go back to the state before that operation",
+                Next::RestoreFile(self.backup_path(Role::Source).display().to_string()),
+            )
         };
         let bytes = text::read_file(&path, DOCUMENT_LIMIT)?;
         let Versioned { format_version } = serde_json::from_slice(&bytes).map_err(damaged)?;

@@ -177,7 +177,7 @@ impl<'a> Translator<'a> {
             let (why, hint) = match misfit {
                 Misfit::TooNew => (
                     "it is a state of Terraform 0.12",
-                    "upgrade the destination first; `tfsurgeon doctor` there says how",
+                    "upgrade the destination first; `doctor` there says how",
                 ),
                 Misfit::NoSource => (
                     "that is a legacy address, and nothing shows which source replaces it",

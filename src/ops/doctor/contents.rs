@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Finding, Repair};
 use crate::edit::{homeless_providers, mixed_keys};
+use crate::hint::{Hint, Next};
 use crate::state::State;
 use crate::text::some_of;
 
@@ -16,7 +17,7 @@ pub fn findings(state: &State) -> Vec<Finding> {
         findings.push(Finding::problem(
             "mixed_keys",
             message,
-            "see `tfsurgeon fix`, or move them with `tfsurgeon mv`",
+            Hint::to("find the moves that they need", Next::Fix),
         ));
     }
     for (provider, resources) in homeless_providers(state) {
@@ -47,12 +48,13 @@ fn duplicates(state: &State) -> Option<Finding> {
         "the state holds these more than once: {}",
         some_of(repeats.iter().map(|(name, _)| name), 8)
     );
-    let duplicate = |hint| Finding::problem("duplicate_address", message, hint);
+    let duplicate = |hint: Hint| Finding::problem("duplicate_address", message, hint);
     Some(if repeats.iter().all(|(_, is_same)| *is_same) {
-        duplicate("keep one of each, since the copies agree").mended_by(Repair::MergeRepeats)
+        duplicate("keep one of each, since the copies agree".into()).mended_by(Repair::MergeRepeats)
     } else {
-        duplicate(
-            "the copies differ, so choose by hand: edit a copy of the state, then `tfsurgeon restore` it",
-        )
+        duplicate(Hint::to(
+            "the copies differ, so choose by hand in a copy of the state, and put that in",
+            Next::restore(),
+        ))
     })
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Finding, Repair};
 use crate::edit::Edits;
 use crate::error::Result;
+use crate::hint::{Hint, Next};
 use crate::history::{History, Operation, Status};
 use crate::locate::OpenState;
 use crate::ops::{Context, reopen};
@@ -39,7 +40,7 @@ pub fn findings(context: &Context, open: &Arc<OpenState>, now: &Arc<State>) -> V
             interrupted(
                 operation,
                 &format!("it cannot be examined: {error}"),
-                "check the state with `tfsurgeon list`",
+                Hint::to("check the state", Next::List),
             )
         });
         // The next write settles another machine's operation, so only objects in both states need attention.
@@ -53,7 +54,7 @@ pub fn findings(context: &Context, open: &Arc<OpenState>, now: &Arc<State>) -> V
     findings
 }
 
-fn interrupted(operation: &Operation, what: &str, hint: &str) -> Finding {
+fn interrupted(operation: &Operation, what: &str, hint: impl Into<Hint>) -> Finding {
     Finding::problem(
         "interrupted",
         format!("operation {} was interrupted: {what}", operation.header.id),

@@ -17,10 +17,10 @@ use super::parallel::{self, STATES_AT_ONCE};
 use super::{Company, Context, StateInfo, Unopened, unlock};
 use crate::backend::{Holder, Locks};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::{Hint, Next};
 use crate::interrupt;
 use crate::locate::OpenState;
 use crate::state::State;
-use crate::text::shell_word;
 use crate::txn::{self, Snapshot};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -36,7 +36,7 @@ pub struct Finding {
     pub severity: Severity,
     pub message: String,
     /// What `--repair` would do, or else what the user can.
-    pub hint: String,
+    pub hint: Hint,
     #[serde(rename = "repairable", serialize_with = "is_some")]
     pub repair: Option<Repair>,
     /// The location of the other state that manages the objects.
@@ -61,7 +61,7 @@ pub struct Examination {
 }
 
 impl Finding {
-    fn problem(kind: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+    fn problem(kind: &'static str, message: impl Into<String>, hint: impl Into<Hint>) -> Self {
         Self {
             kind,
             severity: Severity::Problem,
@@ -72,7 +72,7 @@ impl Finding {
         }
     }
 
-    fn advice(kind: &'static str, message: &str, hint: &str) -> Self {
+    fn advice(kind: &'static str, message: &str, hint: impl Into<Hint>) -> Self {
         Self {
             severity: Severity::Advice,
             ..Self::problem(kind, message, hint)
@@ -90,7 +90,7 @@ impl Finding {
         Self::problem(
             "unreadable_state",
             error.to_string(),
-            error.hints().join("; "),
+            Hint::all(error.advice()),
         )
     }
 }
@@ -108,7 +108,7 @@ impl Examination {
         let Some(open) = &self.open else { return };
         let flags = context.flags_of(open);
         for finding in &mut self.findings {
-            finding.hint = flags.put_on(&finding.hint);
+            finding.hint.aim(&flags);
         }
     }
 
@@ -257,38 +257,39 @@ fn unchecked_lock(why: &Error) -> Finding {
     Finding::advice(
         "lock_not_checked",
         &why.to_string(),
-        &why.hints().join("; "),
+        Hint::all(why.advice()),
     )
 }
 
 fn wrong_digest(snapshot: &Snapshot) -> Option<Finding> {
     let message = snapshot.stored.wrong_digest.as_ref()?.to_string();
-    let mismatch = |hint| Finding::problem("digest_mismatch", message, hint);
+    let mismatch = |hint: Hint| Finding::problem("digest_mismatch", message, hint);
     if snapshot.state.is_err() && !State::is_encrypted(&snapshot.stored.bytes) {
-        return Some(mismatch(
-            "put a backup or an older version back with `tfsurgeon restore`",
-        ));
+        return Some(mismatch(Hint::to(
+            "put a backup or an older version back",
+            Next::restore(),
+        )));
     }
     Some(
-        mismatch("record the digest of the object as it is now")
+        mismatch("record the digest of the object as it is now".into())
             .mended_by(Repair::digest_of(snapshot)),
     )
 }
 
 fn held_lock(context: &Context, holder: &Holder) -> Finding {
     let id = &holder.info.id;
-    let held = |hint: &str| Finding::problem("lock_held", holder.to_string(), hint);
+    let held = |hint: Hint| Finding::problem("lock_held", holder.to_string(), hint);
     if !holder.outlives_holder {
-        held("let that process finish, or stop it")
+        held("let that process finish, or stop it".into())
     } else if id.is_empty() {
-        held("it has no id, so delete it by hand")
+        held("it has no id, so delete it by hand".into())
     } else if context.run.journal.abandoned(&holder.info) {
         let message = format!("{holder}. A run on this machine left it, and has ended");
         Finding::problem("lock_held", message, "release it").mended_by(Repair::Release(id.clone()))
     } else {
-        held(&format!(
-            "if you are sure that its holder has ended: tfsurgeon unlock {}",
-            shell_word(id)
+        held(Hint::to(
+            "if you are sure that its holder has ended",
+            Next::Unlock(id.clone()),
         ))
     }
 }

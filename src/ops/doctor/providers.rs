@@ -10,11 +10,12 @@ use serde::Deserialize;
 use super::Finding;
 use crate::addr::{Mode, Provider, ProviderSource, Resource};
 use crate::config::Config;
+use crate::hint::{Hint, Next};
 use crate::infer::{GoneProvider, gone_providers};
 use crate::locate::OpenState;
 use crate::ops::{Context, planning};
 use crate::state::State;
-use crate::text::{shell_word, some_of};
+use crate::text::some_of;
 
 pub fn findings(
     context: &Context,
@@ -36,9 +37,8 @@ pub fn findings(
     findings
 }
 
-fn replace_command(from: impl Display, to: impl Display) -> String {
-    let (from, to) = (shell_word(from), shell_word(to));
-    format!("tfsurgeon replace-provider {from} {to}")
+fn replace_command(from: impl Display, to: impl Display) -> Next {
+    Next::ReplaceProvider(from.to_string(), to.to_string())
 }
 
 fn not_declared(gone: &GoneProvider) -> Finding {
@@ -51,9 +51,11 @@ fn not_declared(gone: &GoneProvider) -> Finding {
             format!(
                 "{provider} is not declared, and Terraform cannot plan without it: it is the provider of {orphans}"
             ),
-            format!(
-                "if the objects were renamed, move them; else put the provider block back, or, if {stand_in} reaches the same account and region: {}",
-                replace_command(provider, stand_in)
+            Hint::to(
+                format!(
+                    "if the objects were renamed, move them; else put the provider block back, or, if {stand_in} reaches the same account and region"
+                ),
+                replace_command(provider, stand_in),
             ),
         );
     }
@@ -64,13 +66,13 @@ fn not_declared(gone: &GoneProvider) -> Finding {
     let mut configured = gone.others.iter().map(|(_, provider)| provider.as_ref());
     let first = configured.next().flatten();
     let hint = match first.filter(|first| configured.all(|it| it == Some(first))) {
-        Some(configured) => format!(
-            "record the provider of their blocks: {}",
-            replace_command(provider, configured)
+        Some(configured) => Hint::to(
+            "record the provider of their blocks",
+            replace_command(provider, configured),
         ),
-        None => "record the providers of their blocks: terraform apply -refresh-only".to_owned(),
+        None => "record the providers of their blocks: terraform apply -refresh-only".into(),
     };
-    Finding::advice(KIND, &message, &hint)
+    Finding::advice(KIND, &message, hint)
 }
 
 fn legacy(state: &State, config: Option<&Config>) -> Vec<Finding> {
@@ -95,7 +97,7 @@ fn legacy(state: &State, config: Option<&Config>) -> Vec<Finding> {
                 "{source} is a provider address of Terraform 0.12, with which 0.14 and later cannot init: it is the provider of {}",
                 some_of(resources, 4)
             ),
-            format!("{lead}: {command}"),
+            Hint::to(lead, command),
         )
     };
     users.into_iter().map(finding).collect()

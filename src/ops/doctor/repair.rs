@@ -78,7 +78,7 @@ pub fn in_order(examinations: &[Examination]) -> Vec<(&Arc<OpenState>, &'static 
 
 pub fn repair(context: &Context, open: &Arc<OpenState>, repair: &Repair) -> Outcome {
     let tried = try_repair(context, open, repair);
-    tried.unwrap_or_else(|error| Outcome::failed(context.flags_of(open).put_on_hints(error)))
+    tried.unwrap_or_else(|error| Outcome::failed(error.aimed(&context.flags_of(open))))
 }
 
 fn try_repair(context: &Context, open: &Arc<OpenState>, repair: &Repair) -> Result<Outcome> {

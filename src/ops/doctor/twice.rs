@@ -12,12 +12,13 @@ use crate::addr::Address;
 use crate::config::Config;
 use crate::edit::MovedBlocks;
 use crate::error::Result;
+use crate::hint::{Hint, Next};
 use crate::infer::is_undeclared;
 use crate::locate::OpenState;
 use crate::ops::parallel::{self, STATES_AT_ONCE};
 use crate::ops::{Context, look};
 use crate::state::{RealKey, State};
-use crate::text::{count, shell_word, some_of};
+use crate::text::{count, some_of};
 
 /// The most addresses that the command in one finding takes.
 const MOST_IN_A_COMMAND: usize = 100;
@@ -58,7 +59,7 @@ struct Names {
     objects: usize,
     first_few: String,
     /// The operands of an `rm`.
-    operands: String,
+    operands: Vec<String>,
     /// There were too many for the operands to take them all.
     is_cut_short: bool,
 }
@@ -182,16 +183,16 @@ impl Names {
         let mut operands = resources.flat_map(|instances| {
             let resource = &instances[0].resource;
             if instances.len() == state.instances_of(resource).len() {
-                vec![shell_word(resource)]
+                vec![resource.to_string()]
             } else {
-                instances.iter().map(shell_word).collect()
+                instances.iter().map(ToString::to_string).collect()
             }
         });
         let taken: Vec<String> = operands.by_ref().take(MOST_IN_A_COMMAND).collect();
         Self {
             objects: addresses.len(),
             first_few: some_of(&addresses, MOST_IN_A_MESSAGE),
-            operands: taken.join(" "),
+            operands: taken,
             is_cut_short: operands.next().is_some(),
         }
     }
@@ -246,17 +247,19 @@ fn finding(keeper: &Side, loser: &Side, is_clear: bool) -> Finding {
     } else {
         String::new()
     };
-    let remove = format!("tfsurgeon rm {}", loser.names.operands);
+    let remove = Next::Remove(loser.names.operands.clone());
     let hint = if loser.has_unfinished_move_with(keeper) {
-        "finish the interrupted move first: tfsurgeon doctor --repair".to_owned()
+        Hint::to("finish the interrupted move first", Next::Repair)
     } else if is_clear {
-        format!(
-            "only the configuration of {kept_in} declares them, so forget them in this state before an apply destroys them{extent}: {remove}"
-        )
+        let advice = format!(
+            "only the configuration of {kept_in} declares them, so forget them in this state before an apply destroys them{extent}"
+        );
+        Hint::to(advice, remove)
     } else {
-        format!(
-            "choose one state for them; if that is {kept_in}, take their blocks out of this state's configuration, and forget them{extent}: {remove}"
-        )
+        let advice = format!(
+            "choose one state for them; if that is {kept_in}, take their blocks out of this state's configuration, and forget them{extent}"
+        );
+        Hint::to(advice, remove)
     };
     Finding {
         also_in: Some(kept_in.to_owned()),

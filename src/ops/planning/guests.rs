@@ -225,9 +225,8 @@ impl<'a> Fates<'a> {
             .filter(|it| !guests.contains_key(&it.from));
         if let own @ 1.. = own.count() {
             findings.warnings.push(format!(
-                "{location} needs {} of its own; run `{}` in its root",
-                count(own, "move"),
-                infer::RUN_PLAN
+                "{location} needs {} of its own; run `fix --run-plan` in its root",
+                count(own, "move")
             ));
         }
         self.add_remarks(guests, &mut findings);

@@ -9,6 +9,7 @@ use super::{Peer, Planner};
 use crate::addr::Address;
 use crate::backend::DEFAULT_WORKSPACE;
 use crate::error::{ErrorKind, Result};
+use crate::hint::StateFlags;
 use crate::infer::plan::Outputs;
 use crate::infer::{Findings, Unresolved, undeclared_objects};
 use crate::locate::{OpenState, relative};
@@ -82,7 +83,7 @@ pub fn split(
     let mut split = Split::of(placement.findings, within);
     let flags = flags_of(context, from, to);
     for unresolved in &mut split.between.unresolved {
-        unresolved.command.push_str(&flags);
+        unresolved.command.add_flags(&flags);
     }
     // The first move creates the workspace, but `mv --to-workspace` does not.
     let needs_workspace = split.between.moves.is_empty() && !split.between.unresolved.is_empty();
@@ -98,21 +99,18 @@ pub fn split(
 }
 
 /// What `mv` needs to reach the destination from the current directory.
-fn flags_of(context: &Context, from: &OpenState, to: &OpenState) -> String {
+fn flags_of(context: &Context, from: &OpenState, to: &OpenState) -> StateFlags {
     let directory = relative(context.run.directory.as_ref(), &to.locator().directory);
-    let mut flags = format!(" --to-dir {}", shell_word(directory.display()));
+    let flags = StateFlags::default().with("--to-dir", Some(directory.display().to_string()));
     let is_in_default = |state: &OpenState| {
         state.workspace.as_deref() == Some(DEFAULT_WORKSPACE) && state.is_selected(&context.access)
     };
     if is_in_default(from) && is_in_default(to) {
         return flags;
     }
-    for (flag, state) in [("--workspace", from), ("--to-workspace", to)] {
-        if let Some(name) = &state.workspace {
-            flags.push_str(&format!(" {flag} {}", shell_word(name)));
-        }
-    }
     flags
+        .with("--workspace", from.workspace.clone())
+        .with("--to-workspace", to.workspace.clone())
 }
 
 impl Split {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
 use crate::history::{History, Operation, Status, Touched, run_of};
 use crate::locate::{Locator, OpenState, Root, relative};
 use crate::ops::history::{histories_of, history_of, states_below};
@@ -209,7 +210,7 @@ impl Search<'_> {
         ErrorKind::NotFound
             .because(why)
             .with_hints(warnings.take(3))
-            .hint("`tfsurgeon history --all` lists what this machine did to other states")
+            .suggest("to see what this machine did to other states", Next::Journal)
             .hint("for what another machine did, name one of its states with -C, --workspace or --state")
     }
 

@@ -14,11 +14,11 @@ use crate::addr::Address;
 use crate::change::{Checked, Fingerprinter, Footprint, Inversion, Survey};
 use crate::edit::ChangeSet;
 use crate::error::{Error, ErrorKind, Result};
+use crate::hint::{Hint, Next};
 use crate::history::{Contents, Header, History, Operation, Status};
 use crate::locate::OpenState;
 use crate::sides::{Role, Sides};
 use crate::state::State;
-use crate::text::shell_word;
 use crate::txn::Reading;
 
 /// The draft of an undo. The job's source is the state that the operation left its objects in.
@@ -47,10 +47,9 @@ pub(super) fn draft(
         if job.company.is_many() || later.was_cut_off() {
             return Ok(Draft::already_made(&states, why));
         }
-        return Err(ErrorKind::Conflict.because(why).hint(format!(
-            "to make it again: tfsurgeon undo {}",
-            later.header.id
-        )));
+        return Err(ErrorKind::Conflict
+            .because(why)
+            .suggest("to make it again", Next::Undo(later.header.id.clone())));
     }
 
     let (contents, before) = contents_of(operation, job.states.landing())
@@ -115,10 +114,10 @@ fn contents_of(operation: &Operation, source: &OpenState) -> Result<(Contents, O
             let Header { who, id, .. } = &*operation.header;
             let why =
                 format!("it needs the objects as they were, and {error}; {who} has the backup");
-            Err(error.kind().because(why).hint(format!(
-                "run this on their machine: tfsurgeon undo {}",
-                shell_word(id)
-            )))
+            Err(error
+                .kind()
+                .because(why)
+                .suggest("run this on their machine", Next::Undo(id.clone())))
         }
         Err(_) => Ok((contents, None)),
     }
@@ -143,19 +142,18 @@ fn version_before(operation: &Operation, source: &OpenState) -> Result<State> {
 
 fn cannot(operation: &Operation, why: &str) -> Error {
     let header = &operation.header;
+    let advice = "to go back to the state as it was then, whole";
     let way_back = match (&operation.entry, &header.states.source.version_id_before) {
-        (Some(entry), _) => format!(
-            "tfsurgeon restore {}",
-            shell_word(entry.backup_path(Role::Source).display())
+        (Some(entry), _) => Hint::to(
+            advice,
+            Next::RestoreFile(entry.backup_path(Role::Source).display().to_string()),
         ),
-        (None, Some(version)) => format!("tfsurgeon restore --version-id {}", shell_word(version)),
-        (None, None) => format!("restore the backup that {} has", header.who),
+        (None, Some(version)) => Hint::to(advice, Next::RestoreVersion(version.clone())),
+        (None, None) => format!("{advice}, restore the backup that {} has", header.who).into(),
     };
     ErrorKind::Conflict
         .because(format!("cannot undo {}: {why}", header.id))
-        .hint(format!(
-            "to go back to the state as it was then, whole: {way_back}"
-        ))
+        .hint(way_back)
 }
 
 fn check_lineages(operation: &Operation, states: &Sides<Arc<State>>) -> Result<()> {

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::kindred::Newcomers;
 use crate::addr::{Address, AttributePath, Deposed};
 use crate::config::Removed;
+use crate::hint::{Hint, Next};
 use crate::infer::plan::Matching;
 use crate::infer::plan::ids::{SourceId, TargetId};
 use crate::infer::{Findings, Going, Unresolved};
@@ -31,7 +32,7 @@ pub struct Explanation {
     pub helpful_move: Option<HelpfulMove>,
     /// Where a cascade starts.
     pub roots: Vec<Address>,
-    pub advice: Vec<String>,
+    pub advice: Vec<Hint>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -132,13 +133,16 @@ impl Explanation {
         self.reason = reason.into();
     }
 
-    fn advise(&mut self, advice: impl Into<String>) {
+    fn advise(&mut self, advice: impl Into<Hint>) {
         self.advice.push(advice.into());
     }
 
     fn because_of_move(&mut self, from: &Address, to: &Address, reason: String) {
         self.because(ChangeCause::Moved, reason);
-        self.advise("`tfsurgeon fix --run-plan` makes this move, and those that go with it");
+        self.advise(Hint::to(
+            "to make this move, and those that go with it",
+            Next::FixByPlanning,
+        ));
         self.helpful_move = Some(HelpfulMove {
             from: from.clone(),
             to: to.clone(),
@@ -164,15 +168,14 @@ impl Explanation {
             _ => format!("{why}, and nothing new looks like it; no move helps"),
         };
         self.because(ChangeCause::Removed, reason);
-        let address = shell_word(&change.stored);
+        let address = &change.stored;
         if let Some(kindred) = kindred {
-            self.advise(format!(
-                "if only its type changed: tfsurgeon retype {address} {}",
-                shell_word(kindred)
-            ));
+            let retype = Next::Retype(address.to_string(), kindred.to_string());
+            self.advise(Hint::to("if only its type changed", retype));
         }
-        self.advise(format!(
-            "to keep it but stop managing it: tfsurgeon rm {address}"
+        self.advise(Hint::to(
+            "to keep it but stop managing it",
+            Next::rm(address),
         ));
     }
 
@@ -206,7 +209,7 @@ impl Explanation {
             _ if only_follows && !cascade.persists => {
                 let reason = format!("it only follows from {roots}, which a move keeps");
                 self.because(ChangeCause::Cascade, reason);
-                self.advise("`tfsurgeon fix --run-plan` ends this too");
+                self.advise(Hint::to("the moves end this too", Next::FixByPlanning));
             }
             _ if only_follows => self.because(
                 ChangeCause::Cascade,
@@ -277,18 +280,22 @@ impl<'a, 'plan> Explainer<'a, 'plan> {
         if let Some(key) = &change.deposed {
             let reason = "it is left over from an earlier create_before_destroy; no move helps";
             it.because(ChangeCause::Deposed, reason);
-            let object = shell_word(Deposed {
+            let object = Deposed {
                 instance: change.stored.clone(),
                 key: key.clone(),
-            });
-            it.advise(format!(
-                "to forget it, and not destroy it: tfsurgeon rm {object}"
+            };
+            it.advise(Hint::to(
+                "to forget it, and not destroy it",
+                Next::rm(object),
             ));
         } else if let Some(unresolved) = conclusions.unresolved.get(&change.stored) {
             let candidates = some_of(&unresolved.candidates, 4);
             let reason = format!("it may have become {candidates}; {}", unresolved.reason);
             it.because(ChangeCause::Unresolved, reason);
-            it.advise(format!("if it is the same object: {}", unresolved.command));
+            it.advise(Hint::to(
+                "if it is the same object",
+                unresolved.command.clone(),
+            ));
         } else if let Some(target) = destination {
             let to = &facts.planned(target).address;
             let reason = format!("the same object is now declared as {to}");
