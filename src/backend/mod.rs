@@ -107,6 +107,16 @@ pub trait StateStore: Send + Sync {
         None
     }
 
+    /// The bytes that may rest on disk as a backup of this read.
+    fn backup_of(&self, stored: &Stored) -> Result<Bytes> {
+        Ok(stored.bytes.clone())
+    }
+
+    /// The plain text of a backup. A backup that is plain text already passes through.
+    fn open_backup(&self, backup: Bytes) -> Result<Bytes> {
+        Ok(backup)
+    }
+
     /// The files beside the state, where this store can keep any.
     fn companions(&self) -> Option<&dyn Companions> {
         None
@@ -134,6 +144,9 @@ pub trait Companions: Send + Sync {
 pub struct Description {
     /// Where the state is. It reads the same from any directory, so that the journal can find it again.
     pub location: String,
+    /// The location under which the journal has this state, if release 0.1 named it by its folder.
+    #[expect(dead_code, reason = "the history is about to read it")]
+    pub former_location: Option<String>,
     /// What two names for one state share.
     pub identity: String,
     /// What locks the state, as in "locked by …". It is `None` where nothing does.

@@ -96,6 +96,9 @@ pub struct Changes<E = Edits> {
     /// The fingerprints of the objects that were added. The backup gives those of the others.
     #[serde(default, skip_serializing_if = "Fingerprints::is_empty")]
     pub added: Fingerprints,
+    /// The whole footprint, where a backup is encrypted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub footprint: Option<Footprint>,
 }
 
 /// What an operation did, and to which objects.

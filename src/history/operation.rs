@@ -9,6 +9,7 @@ use super::format::{Conclusion, Contents};
 use super::journal::{Entry, lock_id_of};
 use super::record::Recorded;
 use super::{FORMAT_VERSION, Header, Status, Touched, WrittenRevision, evidence};
+use crate::backend::StateStore;
 use crate::change::Footprint;
 use crate::edit::Edits;
 use crate::error::{ErrorKind, Result};
@@ -201,12 +202,16 @@ impl Operation {
         })
     }
 
-    /// The edits and their footprint, with the source as it was before where this machine has the backup.
+    /// The edits and their footprint, with the source as it was before where this machine has a plain backup.
     pub fn contents(&self) -> Result<(Contents, Option<State>)> {
         let Some(entry) = &self.entry else {
             return Ok((self.recorded_contents()?, None));
         };
         let changes = entry.changes()?;
+        if let Some(footprint) = changes.footprint {
+            let edits = changes.change;
+            return Ok((Contents { edits, footprint }, None));
+        }
         let source =
             State::read(entry.backup(Role::Source)?).map_err(|error| error.at("its backup"))?;
         // A destination that the move created has an empty backup.
@@ -223,6 +228,23 @@ impl Operation {
             },
             Some(source),
         ))
+    }
+
+    /// The state with this role as the operation found it, from this machine's backup or else from the store's versions.
+    pub fn state_before(&self, role: Role, store: &dyn StateStore) -> Result<State> {
+        let none =
+            || ErrorKind::NotFound.because("the store kept no version from before the operation");
+        let touched = self.header.states.get(role).ok_or_else(none)?;
+        let bytes = match (&self.entry, touched.version_id_before.as_deref()) {
+            (Some(entry), _) => entry.backup(role)?,
+            // A bucket that keeps no versions calls each object's version "null", and writes over that.
+            (None, None | Some("null")) => return Err(none()),
+            (None, Some(version)) => store.read_version(version)?,
+        };
+        let before = State::read(store.open_backup(bytes)?)?;
+        let is_same_revision =
+            (before.lineage(), before.serial()) == (&touched.lineage, touched.serial_before);
+        is_same_revision.then_some(before).ok_or_else(none)
     }
 
     /// The conclusion that says this of an interrupted operation.

@@ -45,7 +45,7 @@ fn as_before(
     let changes = || edits.outputs.iter().filter(|it| it.state == role);
     let mut before = BTreeMap::new();
     if changes().any(|it| it.action != OutputAction::Add)
-        && let Some(state) = state_before(operation, role, open)
+        && let Ok(state) = operation.state_before(role, &*open.store)
     {
         before = state.outputs();
     }
@@ -62,15 +62,4 @@ fn as_before(
         }
     }
     (outputs, lost)
-}
-
-/// The state as the operation found it, from this machine's backup or else from the store's versions.
-fn state_before(operation: &Operation, role: Role, open: &OpenState) -> Option<State> {
-    let touched = operation.header.states.get(role)?;
-    let bytes = match &operation.entry {
-        Some(entry) => entry.backup(role),
-        None => open.store.read_version(touched.version_id_before.as_ref()?),
-    };
-    let state = bytes.and_then(State::read).ok()?;
-    (state.serial() == touched.serial_before).then_some(state)
 }

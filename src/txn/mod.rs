@@ -14,7 +14,7 @@ pub use recovery::{recover_torn_file, repair_digest, torn_by};
 pub use snapshot::{Reading, Snapshot};
 
 use crate::backend::{StateStore, Stored};
-use crate::change::Fingerprints;
+use crate::change::{Fingerprints, Footprint};
 use crate::edit::Edits;
 use crate::error::{Error, Result};
 use crate::hint::StateFlags;
@@ -66,6 +66,13 @@ pub struct Write {
     /// The interrupted moves between states that this write brings to an end.
     pub finishes: Vec<Operation>,
     pub origin: Origin,
+}
+
+impl Write {
+    fn footprint(&self, most_neighbours: usize) -> Footprint {
+        let before = self.before.map(|state| &**state);
+        Footprint::new(&before, &self.edits, self.added.clone(), most_neighbours)
+    }
 }
 
 /// Why a write is made, which the history keeps with it.
@@ -174,9 +181,12 @@ fn prepare(
     std::thread::scope(|scope| {
         // The backups are synced while this thread parses and decides.
         let backing_up = scope.spawn(|| {
-            stored
+            stores
+                .zip(&stored)
                 .iter()
-                .try_for_each(|(role, stored)| draft.back_up(role, &stored.bytes))
+                .try_for_each(|(role, (store, stored))| {
+                    draft.back_up(role, &store.backup_of(stored)?)
+                })
         });
         let readings = stores.zip(&stored).map(|&(store, stored)| {
             Reading::new(run, *store, Snapshot::of(*store, stored.clone()))
@@ -184,7 +194,10 @@ fn prepare(
         let Some(write) = decide(&readings)? else {
             return Ok(None);
         };
-        draft.describe(&write.edits, write.added.clone())?;
+        // The footprint usually comes from the backups, but opening an encrypted backup takes OpenTofu.
+        let is_encrypted = stores.values().any(|it| it.describe().is_encrypted);
+        let footprint = is_encrypted.then(|| write.footprint(usize::MAX));
+        draft.describe(&write.edits, write.added.clone(), footprint)?;
         backing_up
             .join()
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;

@@ -2,7 +2,7 @@
 
 use super::{Reading, Run, Write};
 use crate::backend::StateStore;
-use crate::change::Footprint;
+
 use crate::error::Error;
 use crate::history::{Conclusion, Header, NewOperation, Recorder, Status};
 use crate::interrupt;
@@ -46,12 +46,7 @@ impl<'a> Recording<'a> {
         if due.is_empty() {
             return Self::default();
         }
-        let footprint = Footprint::new(
-            &write.before.map(|state| &**state),
-            &write.edits,
-            write.added.clone(),
-            MOST_NEIGHBOURS,
-        );
+        let footprint = write.footprint(MOST_NEIGHBOURS);
         let Ok(operation) = NewOperation::new(
             name,
             header,

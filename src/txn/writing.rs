@@ -32,9 +32,8 @@ pub fn write(
         }
     }
     if let Some(path) = &run.extra_backup {
-        write_private(path, |file| {
-            file.write_all(&readings.source.snapshot.stored.bytes)
-        })?;
+        let backup = stores.source.backup_of(&readings.source.snapshot.stored)?;
+        write_private(path, |file| file.write_all(&backup))?;
     }
     for operation in readings
         .values()

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::entry::{CHANGES, Entry, HEADER};
 use super::{Journal, log};
-use crate::change::Fingerprints;
+use crate::change::{Fingerprints, Footprint};
 use crate::edit::Edits;
 use crate::error::{Error, ErrorKind, Result};
 use crate::history::format::Changes;
@@ -82,13 +82,19 @@ impl Draft {
         })
     }
 
-    pub fn describe(&self, change: &Edits, added: Fingerprints) -> Result<()> {
+    pub fn describe(
+        &self,
+        change: &Edits,
+        added: Fingerprints,
+        footprint: Option<Footprint>,
+    ) -> Result<()> {
         write_json(
             &self.entry.path().join(CHANGES),
             &Changes {
                 format_version: FORMAT_VERSION,
                 change,
                 added,
+                footprint,
             },
         )
     }

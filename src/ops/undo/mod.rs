@@ -100,7 +100,7 @@ fn contents_of(operation: &Operation, source: &OpenState) -> Result<(Contents, O
     if backup.is_some() || !needs_objects && contents.footprint.neighbours.is_some() {
         return Ok((contents, backup));
     }
-    match version_before(operation, source) {
+    match operation.state_before(Role::Source, &*source.store) {
         Ok(before) => {
             contents.footprint = Footprint::new(
                 &Sides::one(&before),
@@ -110,6 +110,7 @@ fn contents_of(operation: &Operation, source: &OpenState) -> Result<(Contents, O
             );
             Ok((contents, Some(before)))
         }
+        Err(error) if needs_objects && operation.entry.is_some() => Err(error.at("its backup")),
         Err(error) if needs_objects => {
             let Header { who, id, .. } = &*operation.header;
             let why =
@@ -120,23 +121,6 @@ fn contents_of(operation: &Operation, source: &OpenState) -> Result<(Contents, O
                 .suggest("run this on their machine", Next::Undo(id.clone())))
         }
         Err(_) => Ok((contents, None)),
-    }
-}
-
-fn version_before(operation: &Operation, source: &OpenState) -> Result<State> {
-    let touched = &operation.header.states.source;
-    let none = || ErrorKind::NotFound.because("the store kept no version from before it");
-    // A bucket that keeps no versions calls each object's version "null", and writes over that.
-    let version = touched
-        .version_id_before
-        .as_deref()
-        .filter(|version| *version != "null")
-        .ok_or_else(none)?;
-    let before = State::read(source.store.read_version(version)?)?;
-    if (before.lineage(), before.serial()) == (&touched.lineage, touched.serial_before) {
-        Ok(before)
-    } else {
-        Err(none())
     }
 }
 
