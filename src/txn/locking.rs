@@ -3,9 +3,10 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use super::{Participant, Run};
-use crate::backend::{Holder, LockInfo, retry_while_locked};
+use crate::backend::{Holder, LockInfo, StateStore, retry_while_locked};
 use crate::error::{Error, ErrorKind, Result};
-use crate::hint::Next;
+use crate::hint::{Next, StateFlags};
+use crate::interrupt;
 
 /// Locks every participant, does the work, and unlocks even after a panic.
 /// Gives the result of the work, and that of unlocking.
@@ -29,6 +30,25 @@ pub fn hold<T>(
         Ok(worked) => (worked, unlocked),
         Err(panic) => resume_unwind(panic),
     }
+}
+
+/// Holds the lock of one state around a repair, which is no operation of the history.
+pub fn alone<T>(
+    run: &Run,
+    store: &dyn StateStore,
+    flags: &StateFlags,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let _signals = interrupt::defer();
+    let draft = run.journal.draft(&run.id)?;
+    let participant = [Participant {
+        flags,
+        store,
+        may_create: false,
+    }];
+    let (worked, unlocked) = hold(run, &participant, draft.entry.lock_id(), work);
+    draft.discard(unlocked.is_err());
+    unlocked.and(worked)
 }
 
 /// Releases every lock, last first, and goes on after a failure.

@@ -1,5 +1,6 @@
 //! The only code that writes a state: lock, read, check, back up, write, unlock.
 
+mod digests;
 mod locking;
 mod recording;
 mod recovery;
@@ -10,7 +11,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use recovery::{recover_torn_file, repair_digest, torn_by};
+pub use digests::repair_digest;
+pub use recovery::{recover_torn_file, torn_by};
 pub use snapshot::{Reading, Snapshot};
 
 use crate::backend::{StateStore, Stored};

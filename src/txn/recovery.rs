@@ -1,11 +1,11 @@
-//! Repairs that change no object: a torn file, and a wrong digest.
+//! Puts back a file that a write has torn.
 
-use super::{Participant, Run, Snapshot, locking};
+use super::{Run, Snapshot, locking};
 use crate::backend::{StateStore, WriteError};
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::hint::StateFlags;
 use crate::history::{Journal, Operation, Status, write_private};
-use crate::interrupt;
+
 use crate::sides::Role;
 use crate::state::State;
 
@@ -41,33 +41,13 @@ pub fn torn_by(
     is_ours.then_some((operation, role))
 }
 
-fn under_lock<T>(
-    run: &Run,
-    store: &dyn StateStore,
-    work: impl FnOnce(Snapshot) -> Result<T>,
-) -> Result<T> {
-    let _signals = interrupt::defer();
-    let draft = run.journal.draft(&run.id)?;
-    // The caller puts the flags on any command that an error offers.
-    let flags = &StateFlags::default();
-    let participant = [Participant {
-        flags,
-        store,
-        may_create: false,
-    }];
-    let (worked, unlocked) = locking::hold(run, &participant, draft.entry.lock_id(), || {
-        work(Snapshot::read(store)?)
-    });
-    draft.discard(unlocked.is_err());
-    unlocked.and(worked)
-}
-
 /// Puts back the state as it was before an interrupted write. Says whether there was one.
 pub fn recover_torn_file(run: &Run, store: &dyn StateStore) -> Result<bool> {
     if cut_off(&run.journal, store).is_none() {
         return Ok(false);
     }
-    under_lock(run, store, |snapshot| {
+    locking::alone(run, store, &StateFlags::default(), || {
+        let snapshot = Snapshot::read(store)?;
         let Some((operation, role)) = torn_by(&run.journal, store, &snapshot) else {
             return Ok(false);
         };
@@ -100,20 +80,5 @@ pub fn recover_torn_file(run: &Run, store: &dyn StateStore) -> Result<bool> {
             operation.header.id
         ));
         Ok(true)
-    })
-}
-
-/// Records the digest of `seen`, which is the state that the user agreed to vouch for.
-pub fn repair_digest(run: &Run, store: &dyn StateStore, seen: &Snapshot) -> Result<()> {
-    under_lock(run, store, |now| {
-        if now.stored.wrong_digest.is_none() {
-            return Ok(());
-        }
-        if now.stored.bytes != seen.stored.bytes {
-            return Err(ErrorKind::Stale
-                .because("the state changed after it was examined")
-                .hint("run the command again"));
-        }
-        store.repair_digest(&now.stored)
     })
 }

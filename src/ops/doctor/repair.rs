@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::Examination;
 use crate::edit::Edits;
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::history::{Operation, Status};
 use crate::locate::OpenState;
 use crate::ops::{Context, Job, Request, plan_and_apply, reopen};
@@ -89,16 +89,7 @@ fn try_repair(context: &Context, open: &Arc<OpenState>, repair: &Repair) -> Resu
         Repair::Release(id) => store.release(id)?,
         Repair::Digest(seen) => {
             let store = store.underlying().unwrap_or(store);
-            let now = Snapshot::read(store)?;
-            if now.stored.wrong_digest.is_none() {
-                return Ok(Outcome::default());
-            }
-            if Sha256::digest(&now.stored.bytes)[..] != *seen {
-                return Err(ErrorKind::Stale
-                    .because("the state changed after it was examined")
-                    .hint("run the command again"));
-            }
-            txn::repair_digest(&context.run, store, &now)?;
+            txn::repair_digest(&context.run, store, &context.flags_of(open), seen)?;
         }
         Repair::TornFile => {
             if txn::recover_torn_file(&context.run, store)? {
