@@ -69,6 +69,15 @@ pub struct Error {
     hints: Vec<String>,
     #[serde(skip)]
     advice: Vec<Hint>,
+    #[serde(skip)]
+    mark: Option<Mark>,
+}
+
+/// What code further up must know of an error, beyond its kind. Of two errors that are joined, the later mark stays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Mark {
+    /// A lock that this run took may still be held, so the exit code is 3 even if nothing was written.
+    LeftALock,
 }
 
 impl ErrorKind {
@@ -78,6 +87,7 @@ impl ErrorKind {
             message: message.into(),
             hints: Vec::new(),
             advice: Vec::new(),
+            mark: None,
         }
     }
 }
@@ -125,6 +135,15 @@ impl Error {
         self.with_hints(advice)
     }
 
+    pub(crate) fn marked(mut self, mark: Mark) -> Self {
+        self.mark = self.mark.max(Some(mark));
+        self
+    }
+
+    pub(crate) fn is_marked(&self, mark: Mark) -> bool {
+        self.mark == Some(mark)
+    }
+
     /// Says where the failure happened: a file, a line, a state.
     pub(crate) fn at(mut self, place: impl Display) -> Self {
         self.message = format!("{place}: {}", self.message);
@@ -141,6 +160,7 @@ impl Error {
     /// Adds a second failure that happened while dealing with this one.
     pub(crate) fn and(mut self, other: Error) -> Self {
         self.message = format!("{}\n{}", self.message, other.message);
+        self.mark = self.mark.max(other.mark);
         self.with_hints(other.advice)
     }
 

@@ -8,7 +8,7 @@ use super::outcome::Ending;
 use super::session::Session;
 use super::terminal::{CAUTION, FAINT, NEW, OLD, Page, STRONG};
 use super::{Exit, preview};
-use crate::error::{Error, Result};
+use crate::error::{Error, Mark, Result};
 use crate::hint::Next;
 use crate::history::Status;
 use crate::interrupt;
@@ -89,12 +89,19 @@ fn repair(session: &Session, examinations: &[Examination]) -> Repairs {
             break;
         }
         let outcome = doctor::repair(&session.context, state, repair);
-        done.has_written |= outcome.status != Status::Unchanged;
+        let left_a_lock = |error: &Error| error.is_marked(Mark::LeftALock);
+        done.has_written |=
+            outcome.status != Status::Unchanged || outcome.error.iter().any(left_a_lock);
         match outcome.error {
             None => done.repaired.push(kind),
             Some(failure) => {
                 let place = (examinations.len() > 1).then(|| state.location());
-                done.error = done.error.or(Some(failure.at_some(place)));
+                let failure = failure.at_some(place);
+                // Each lock that stays has its own id, which the user needs.
+                done.error = Some(match done.error {
+                    Some(first) if left_a_lock(&failure) => first.and(failure),
+                    first => first.unwrap_or(failure),
+                });
             }
         }
     }

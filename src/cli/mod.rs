@@ -41,7 +41,7 @@ use args::Cli;
 use clap::FromArgMatches;
 use terminal::{Page, Terminal};
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Mark};
 use crate::ops::Progress;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,7 +51,7 @@ enum Exit {
     Refused = 1,
     /// Changes are pending, or `check` found a break.
     Pending = 2,
-    /// The state was written, or may have been.
+    /// The state was written or may have been, or a lock was left behind.
     Attention = 3,
 }
 
@@ -101,7 +101,11 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> std::io::Result<Exi
         if !has("--json") || json::print(&terminal, json::Document::of_error(&error)).is_err() {
             terminal.say(Page::default().error(&error));
         }
-        Exit::Refused
+        if error.is_marked(Mark::LeftALock) {
+            Exit::Attention
+        } else {
+            Exit::Refused
+        }
     });
     Ok(ExitCode::from(exit as u8))
 }

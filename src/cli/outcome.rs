@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::session::Session;
 use super::terminal::{CAUTION, NEW, OLD, Page};
 use super::{Exit, json, preview, prompt};
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Mark};
 use crate::hint::{Next, StateFlags};
 use crate::history::Status;
 use crate::ops::{Progress, Report};
@@ -18,7 +18,7 @@ pub struct Ending<D> {
     pub document: D,
     pub page: Page,
     pub has_failed: bool,
-    /// A state was written, or may have been.
+    /// A state was written, or may have been. A lock that was left behind counts too.
     pub has_written: bool,
 }
 
@@ -121,11 +121,12 @@ pub fn finish(session: &Session, reports: &[&Report], is_many: bool, end: End) -
         document.saved = Some(path.display().to_string());
     }
     document.error = error.as_ref().or(document.error);
+    let mut errors = reports.iter().filter_map(|report| report.error());
     Ending {
         document,
         page,
         has_failed,
-        has_written,
+        has_written: has_written || errors.any(|it| it.is_marked(Mark::LeftALock)),
     }
     .conclude(session)
 }

@@ -10,7 +10,7 @@ use super::settings::Encryption;
 use super::table::TableItem;
 use super::upload::Upload;
 use crate::backend::{Holder, LockInfo};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Mark, Result};
 use crate::hint::Next;
 
 /// One of the locks of a state in S3.
@@ -207,6 +207,7 @@ impl S3Lock<'_> {
                 ErrorKind::Locked.because(format!("our lock in {} may still be held", self.name()));
             left.suggest("release it", Next::Unlock(info.id.clone()))
                 .and(error)
+                .marked(Mark::LeftALock)
         })
     }
 }
