@@ -6,8 +6,10 @@ import tempfile
 import time
 from pathlib import Path
 
+import change_files
 import checking
 import inputs
+import latency
 import many
 import matching
 import moves
@@ -15,7 +17,24 @@ import refactoring
 import servers
 from faultproxy import FaultProxy
 
-PARTS = ["local", "S3", "matching", "moves-file", "secret", "loop", "memory", "growth", "check", "refactor"]
+PARTS = [
+    "local",
+    "S3",
+    "matching",
+    "moves-file",
+    "secret",
+    "loop",
+    "lock",
+    "memory",
+    "growth",
+    "apply-files",
+    "apply-files-and-state",
+    "apply-chain",
+    "apply-glob",
+    "journal",
+    "check",
+    "refactor",
+]
 
 
 def run_part(part: str, options: argparse.Namespace, folder: Path, environment: dict[str, str]) -> None:
@@ -38,7 +57,20 @@ def run_part(part: str, options: argparse.Namespace, folder: Path, environment: 
             inputs.secret(folder, environment)
         case "loop":
             with servers.minio(folder / "minio") as server:
-                many.against_a_loop(folder, environment, server)
+                latency.against_a_loop(folder, options.loop_states, environment, server)
+        case "lock":
+            with servers.moto() as port:
+                latency.dynamodb_lock(folder, options.tools, environment, port)
+        case "apply-files":
+            change_files.more_files(folder, options.change_files, environment)
+        case "apply-files-and-state":
+            change_files.more_files_and_state(folder, options.change_files, environment)
+        case "apply-chain":
+            change_files.longer_chain(folder, options.change_files, environment)
+        case "apply-glob":
+            change_files.over_a_glob(folder, options.roots, environment)
+        case "journal":
+            change_files.journal(folder, options.change_files, environment)
         case "memory":
             many.memory(folder, options.large_states, environment)
         case "growth":
@@ -51,11 +83,14 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="what to measure")
     parser.add_argument("--sizes", type=int, nargs="+", default=[5_000, 50_000], help="instances, for local")
     parser.add_argument("--s3-sizes", type=int, nargs="+", default=[5_000], help="instances, for S3")
-    parser.add_argument("--tools", nargs="+", default=["tfsurgeon", "terraform", "tofu"], help="for local and S3")
+    parser.add_argument("--tools", nargs="+", default=["tfsurgeon", "terraform", "tofu"], help="for local, S3, lock")
     parser.add_argument("--lines", type=int, default=100_000, help="the larger number of lines, for moves-file")
     parser.add_argument("--large-states", type=int, default=1_000, help="the number of states, for memory")
     parser.add_argument("--states", type=int, default=3_000, help="the larger number of states, for growth")
     parser.add_argument("--files", type=int, default=5_000, help="the larger number of files, for refactor")
+    parser.add_argument("--loop-states", type=int, default=100, help="the number of states, for loop")
+    parser.add_argument("--change-files", type=int, default=300, help="the larger number, for apply-* and journal")
+    parser.add_argument("--roots", type=int, default=1_000, help="the larger number of roots, for apply-glob")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)

@@ -71,12 +71,14 @@ class Local:
         self.lock_seconds = seen[-1] - seen[0] if seen else 0.0
 
 
-class S3(Local):
+class Moto(Local):
+    """A state in a bucket, with its digest in the lock table."""
+
     name = "S3"
 
-    def __init__(self, folder: Path, port: int, proxy: FaultProxy) -> None:
+    def __init__(self, folder: Path, port: int) -> None:
         super().__init__(folder)
-        self.port, self.proxy = port, proxy
+        self.port = port
         self.send("PUT", "/bench", b"")
         key = {"AttributeName": "LockID"}
         schema = {"KeySchema": [{**key, "KeyType": "HASH"}], "AttributeDefinitions": [{**key, "AttributeType": "S"}]}
@@ -108,6 +110,12 @@ class S3(Local):
 
     def get(self) -> bytes:
         return self.send("GET", "/bench/state", None)
+
+
+class S3(Moto):
+    def __init__(self, folder: Path, port: int, proxy: FaultProxy) -> None:
+        super().__init__(folder, port)
+        self.proxy = proxy
 
     @contextmanager
     def watching(self) -> Iterator[None]:

@@ -41,7 +41,7 @@ def moto() -> Iterator[int]:
 
 class Minio:
     def __init__(self, port: int) -> None:
-        self.host = f"127.0.0.1:{port}"
+        self.port, self.host = port, f"127.0.0.1:{port}"
         self.url = f"http://{self.host}"
 
     def signed(self, method: str, path: str) -> dict[str, str]:
