@@ -35,6 +35,7 @@ mod infer;
 mod interrupt;
 mod locate;
 mod ops;
+mod paths;
 mod rewrite;
 mod sides;
 mod state;

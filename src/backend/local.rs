@@ -19,6 +19,7 @@ use super::{
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::Next;
+use crate::paths::real_path;
 use crate::state::Content;
 use crate::text::{self, DOCUMENT_LIMIT};
 
@@ -98,17 +99,6 @@ impl Local {
             return Ok(folder.join(workspace).join("terraform.tfstate"));
         }
         Err(super::no_such_workspace(workspace, &self.workspaces()?))
-    }
-}
-
-/// The path without links. For a file that does not exist yet, only the folders that do are resolved.
-fn real_path(path: &Path) -> PathBuf {
-    if let Ok(real) = path.canonicalize() {
-        return real;
-    }
-    match (path.parent(), path.file_name()) {
-        (Some(folder), Some(name)) => real_path(folder).join(name),
-        _ => path.to_owned(),
     }
 }
 

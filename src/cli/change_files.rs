@@ -10,9 +10,10 @@ use super::session::{Session, usage};
 use super::terminal::Page;
 use crate::change::{CHANGE_FILE_LIMIT, ChangeFile, FileState, SavedChange};
 use crate::error::{Error, ErrorKind, Result};
-use crate::locate::{Locator, OpenState, Root, is_prefix, normalised, relative};
+use crate::locate::{Locator, OpenState, Root, is_prefix};
 use crate::ops::saved::{self, Loaded};
 use crate::ops::{ChangePlan, Job};
+use crate::paths::{normalised, relative};
 use crate::sides::Sides;
 use crate::text;
 

@@ -15,12 +15,10 @@ mod vouch;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use below::{folders_below, roots_below};
-
+pub use below::roots_below;
 pub use globs::{is_glob, modules_matching, roots_matching};
 pub use locator::{Locator, is_prefix};
 pub use prefix::{Examined, Prefix};
-pub use relocate::{normalised, real_path, relative};
 pub use root::Root;
 
 use crate::backend::StateStore;

@@ -11,7 +11,7 @@ use crate::config::{ModuleTree, Tool};
 use crate::error::{Error, ErrorKind, Result};
 use crate::git::{Releases, Repository, Snapshot};
 use crate::infer::upgrade::{self, Report};
-use crate::locate::real_path;
+use crate::paths::real_path;
 
 /// Where a module's old version is.
 #[derive(Clone, PartialEq)]

@@ -14,7 +14,8 @@ use crate::change::{
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::{Hint, Next};
 use crate::history::{History, Operation, Status};
-use crate::locate::{OpenState, relative};
+use crate::locate::OpenState;
+use crate::paths::relative;
 use crate::sides::Sides;
 use crate::state::State;
 use crate::text::some_of;

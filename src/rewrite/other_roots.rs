@@ -8,7 +8,7 @@ use super::file::{Role, SourceFile};
 use super::sources::{FolderId, Sources, source_of};
 use crate::addr::Place;
 use crate::config::{in_folder, is_configuration_file, is_local_source};
-use crate::locate::{folders_below, real_path, relative};
+use crate::paths::{folders_below, real_path, relative};
 use crate::text::{self, TEXT_LIMIT};
 
 /// How many folders deep to look for another root.

@@ -10,7 +10,7 @@ use crate::addr::{Module, Name, Place};
 use crate::config::hcl::Block;
 use crate::config::{in_folder, source_files};
 use crate::error::Result;
-use crate::locate::real_path;
+use crate::paths::real_path;
 
 pub type FolderId = usize;
 pub type FileId = usize;

@@ -7,7 +7,7 @@ use crate::cli::terminal::Page;
 use crate::config::in_folder;
 use crate::git::Repository;
 use crate::infer::upgrade::{Finding, Severity};
-use crate::locate::normalised;
+use crate::paths::normalised;
 
 pub fn page(here: &Path, all: &[Checked]) -> Page {
     let mut page = Page::default();

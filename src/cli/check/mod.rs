@@ -19,9 +19,10 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::git::Repository;
 use crate::infer::upgrade::{Finding, Kind, Report};
 use crate::interrupt;
-use crate::locate::{is_glob, modules_matching, normalised, relative};
+use crate::locate::{is_glob, modules_matching};
 use crate::ops::check::{Baseline, Checker, Comparison, no_module_in};
 use crate::ops::refactor::Refactoring;
+use crate::paths::{normalised, relative};
 use crate::text::{count, shell_word};
 
 /// One module, and what came of checking it.

@@ -16,8 +16,8 @@ use super::outcome::Ending;
 use super::session::{Session, usage};
 use crate::edit::Pair;
 use crate::error::{Error, Result};
-use crate::locate::relative;
 use crate::ops::refactor::{self, Refactoring};
+use crate::paths::relative;
 use crate::rewrite;
 
 /// How far a run came.

@@ -13,7 +13,8 @@ use crate::addr::Quoted;
 use crate::backend::{DEFAULT_WORKSPACE, DEFAULT_WORKSPACE_PREFIX};
 use crate::config::REMOTE_STATE;
 use crate::error::Result;
-use crate::locate::{OpenState, relative};
+use crate::locate::OpenState;
+use crate::paths::relative;
 use crate::state::{NewOutputs, State};
 use crate::terraform::AddedFile;
 use crate::text::some_of;
@@ -235,7 +236,7 @@ fn is_mirrored(root: &Path, folder: &str) -> bool {
         .ok()
         .zip(root.join(folder).canonicalize().ok());
     real.is_some_and(|(root, module)| {
-        Path::new(folder).is_relative() && crate::locate::normalised(&root.join(folder)) == module
+        Path::new(folder).is_relative() && crate::paths::normalised(&root.join(folder)) == module
     })
 }
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::addr::Module;
 use crate::config::{Config, Declaration, Directory, InstalledModule, Manifest, in_folder};
 use crate::error::{Error, Result};
-use crate::locate::{real_path, relative};
+use crate::paths::{real_path, relative};
 use crate::terraform::CodeCopy;
 
 type Entries = BTreeMap<Module, InstalledModule>;

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::FileEdit;
 use crate::error::{Error, ErrorKind, Result};
-use crate::locate::real_path;
+use crate::paths::real_path;
 use crate::rewrite::{ChangedFile, Sources};
 
 /// Finds the real path of each file. It refuses one whose hard links would need different texts.

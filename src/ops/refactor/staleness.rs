@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::FileEdit;
 use crate::error::{Error, ErrorKind, Result};
-use crate::locate::real_path;
+use crate::paths::real_path;
 use crate::rewrite::Sources;
 use crate::text::some_of;
 

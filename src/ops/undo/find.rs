@@ -10,10 +10,11 @@ use foldhash::{HashMap, HashSet};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::Next;
 use crate::history::{History, Operation, Status, Touched, run_of};
-use crate::locate::{Locator, OpenState, Root, relative};
+use crate::locate::{Locator, OpenState, Root};
 use crate::ops::history::{histories_of, history_of, states_below};
 use crate::ops::parallel::{self, STATES_AT_ONCE};
 use crate::ops::{Company, Context, Job, Request, Task, Unopened, reopen};
+use crate::paths::relative;
 use crate::sides::Role;
 use crate::text::{printable, some_of};
 
