@@ -1,16 +1,18 @@
 //! The command line. Help, the manual, completions and `docs/commands.md` all come from here.
 
+mod flags;
 mod own;
+mod refactor;
 mod shared;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Parser, Subcommand};
+pub use flags::SharedFlags;
 pub use own::{Checking, Destination, Restoring, Retyping};
+pub use refactor::RefactorArgs;
 pub use shared::{Changing, Common, Emit, Moving, Passing, Saving, Strictness, Writing};
-
-use super::refactor::{self, RefactorArgs};
 
 const PATTERNS: &str = "\
 Patterns: * is part of a name, [*] any key, **. any run of modules, and a final .** everything inside.

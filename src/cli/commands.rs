@@ -4,52 +4,18 @@ use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
 
-use super::args::{Changing, Cli, Command, Destination, Emit, Passing};
+use super::args::{Changing, Cli, Command, Destination, SharedFlags};
+use super::exit::Exit;
 use super::flow::Flow;
 use super::requests::{self, parse_all};
 use super::session::Session;
 use super::terminal::{Page, Terminal};
 use super::{
-    Exit, change_files, check, doctor, history, inspect, list, refactor, retype, unlock, versions,
+    change_files, check, doctor, history, inspect, list, refactor, retype, unlock, versions,
 };
 use crate::edit::Rekey;
 use crate::error::{Error, Result};
 use crate::ops::{Request, Unopened, undo};
-
-/// The flags that several commands share, at their defaults where a command lacks them.
-#[derive(Default)]
-pub struct SharedFlags {
-    pub changing: Changing,
-    pub emit: Option<Emit>,
-    /// The emitted blocks go into the code.
-    pub writes_blocks: bool,
-    /// Where to save the change.
-    pub out: Option<PathBuf>,
-    /// The attribute paths of `--ignore`.
-    pub ignored: Vec<String>,
-    /// The command runs plans even without `--verify`.
-    pub runs_plans: bool,
-    /// The command is a `fix` that has no plan to go by.
-    pub could_use_a_plan: bool,
-    /// The command works on code, so `-C` names modules and not roots.
-    pub needs_no_state: bool,
-    /// The command's files name its states, so `-C`, `--workspace` and `--state` only choose among them.
-    pub files_name_states: bool,
-}
-
-impl SharedFlags {
-    /// The flags of a command that writes nothing.
-    fn of_reader(passing: &Passing) -> Self {
-        let mut flags = Self::default();
-        flags.changing.writing.passing = passing.clone();
-        flags
-    }
-
-    /// The words after `--`.
-    pub fn arguments(&self) -> &[String] {
-        &self.changing.writing.passing.arguments
-    }
-}
 
 impl Command {
     fn shared_flags(&self) -> SharedFlags {

@@ -3,11 +3,12 @@
 use foldhash::HashMap;
 use serde_json::{Value, json};
 
+use super::exit::Exit;
 use super::flow::Flow;
 use super::outcome::Ending;
+use super::preview;
 use super::session::Session;
 use super::terminal::{CAUTION, FAINT, NEW, OLD, Page, STRONG};
-use super::{Exit, preview};
 use crate::error::{Error, Mark, Result};
 use crate::hint::Next;
 use crate::history::Status;

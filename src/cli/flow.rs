@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use super::args::{Emit, Writing};
+use super::exit::Exit;
 use super::menu::{self, Answer};
 use super::outcome::End;
 use super::session::{Session, usage};
 use super::terminal::Page;
-use super::{Exit, change_files, json, leftovers, outcome, preview, prompt, refactor};
+use super::{change_files, json, leftovers, outcome, preview, prompt, refactor};
 use crate::error::Result;
 use crate::formats::emit::Format;
 use crate::ops::refactor::Refactoring;

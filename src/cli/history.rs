@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::exit::Exit;
 use super::flow::Flow;
 use super::session::Session;
 use super::terminal::{CAUTION, FAINT, Page, STRONG};
 use super::unread::Unread;
-use super::{Exit, json, preview};
+use super::{json, preview};
 use crate::error::Result;
 use crate::hint::Next;
 use crate::history::Status;

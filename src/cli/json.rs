@@ -92,11 +92,19 @@ pub struct Document<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub saved: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub files: Option<Vec<super::refactor::File>>,
+    pub files: Option<Vec<File>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     results: Option<Vec<Document<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<&'a Error>,
+}
+
+/// A source file that is edited.
+#[derive(Serialize)]
+pub struct File {
+    pub path: String,
+    pub new: bool,
+    pub diff: String,
 }
 
 impl<'a> Document<'a> {

@@ -3,12 +3,13 @@
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
+use super::exit::Exit;
 use super::flow::Flow;
 use super::requests::parse_all;
 use super::session::{Session, usage};
 use super::terminal::Page;
 use super::unread::Unread;
-use super::{Exit, inspect, json, preview};
+use super::{inspect, json, preview};
 use crate::error::Result;
 use crate::ops::list::{Filter, Matches};
 use crate::text::{count, printable};

@@ -5,6 +5,7 @@ mod change_files;
 mod check;
 mod commands;
 mod doctor;
+mod exit;
 mod flow;
 mod fold;
 mod guided;
@@ -39,21 +40,11 @@ use std::process::ExitCode;
 
 use args::Cli;
 use clap::FromArgMatches;
+use exit::Exit;
 use terminal::{Page, Terminal};
 
 use crate::error::{Error, ErrorKind, Mark};
 use crate::ops::Progress;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Exit {
-    Done = 0,
-    /// The state is unchanged.
-    Refused = 1,
-    /// Changes are pending, or `check` found a break.
-    Pending = 2,
-    /// The state was written or may have been, or a lock was left behind.
-    Attention = 3,
-}
 
 /// Runs the `tfsurgeon` command with these arguments, the first of which is the program's name.
 ///

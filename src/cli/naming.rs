@@ -3,35 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::args::Common;
 use super::session::{Session, usage};
+use super::settings::is_url;
 use super::terminal::Page;
-use crate::environment::Environment;
 use crate::error::{ErrorKind, Result};
 use crate::formats::NamedState;
-use crate::locate::{Locator, OpenState, is_glob, is_prefix, roots_matching};
+use crate::locate::{Locator, OpenState, is_prefix};
 use crate::ops::Unopened;
 use crate::ops::find::{self, Wanted};
 use crate::text::{mask_urls, shell_word};
-
-pub fn is_url(location: &str) -> bool {
-    location.contains("://")
-}
-
-/// The folders of `-C`, with the roots that each glob matches in its place.
-pub fn roots(common: &Common, here: &Path, environment: &Environment) -> Result<Vec<PathBuf>> {
-    let data = environment.get("TF_DATA_DIR");
-    let file = common.state.as_deref().filter(|state| !is_url(state));
-    let mut roots = Vec::new();
-    for path in &common.chdir {
-        if is_glob(here, path) {
-            roots.extend(roots_matching(here, path, data, file)?);
-        } else {
-            roots.push(path.clone());
-        }
-    }
-    Ok(roots)
-}
 
 impl Session {
     /// The value of `--state`, if it is a prefix.

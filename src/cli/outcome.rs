@@ -4,9 +4,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use super::exit::Exit;
 use super::session::Session;
 use super::terminal::{CAUTION, NEW, OLD, Page};
-use super::{Exit, json, preview, prompt};
+use super::{json, preview, prompt};
 use crate::error::{Error, ErrorKind, Mark};
 use crate::hint::{Next, StateFlags};
 use crate::history::Status;

@@ -4,10 +4,9 @@ use std::cell::Cell;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use super::args::{Common, Writing};
-use super::commands::SharedFlags;
+use super::args::{Common, SharedFlags, Writing};
 use super::terminal::{Page, Terminal};
-use super::{naming, prompt, settings};
+use super::{prompt, settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::{Hint, Next, Offer};
 use crate::locate::is_glob;
@@ -44,7 +43,7 @@ impl Session {
         let context = settings::context(&common, flags, words, &here, terminal)?;
         let has_glob = common.chdir.iter().any(|path| is_glob(&here, path));
         if !flags.needs_no_state {
-            common.chdir = naming::roots(&common, &here, &context.access.environment)?;
+            common.chdir = settings::roots(&common, &here, &context.access.environment)?;
         }
         Ok(Self {
             context,

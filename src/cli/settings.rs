@@ -4,16 +4,13 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
-use super::args::{Common, Strictness};
-use super::commands::SharedFlags;
-use super::requests::parse_all;
-use super::session::usage;
+use super::args::{Common, SharedFlags, Strictness};
 use super::terminal::{Page, Terminal};
 use crate::environment::Environment;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::hint::StateFlags;
 use crate::history::Journal;
-use crate::locate::{Access, Locator};
+use crate::locate::{Access, Locator, is_glob, roots_matching};
 use crate::ops::{Context, Options};
 use crate::text::mask_urls;
 use crate::txn::Run;
@@ -88,7 +85,11 @@ pub fn context(
         verify: changing.verify.is_some(),
         wants_empty_plan: changing.verify == Some(Strictness::Empty),
         allow_destroy: changing.allow_destroy,
-        ignored: parse_all(&flags.ignored)?,
+        ignored: flags
+            .ignored
+            .iter()
+            .map(|path| path.parse())
+            .collect::<Result<_>>()?,
     };
     Ok(Context {
         run,
@@ -97,6 +98,25 @@ pub fn context(
         flags: state_flags(common, flags),
         progress: Box::new(terminal.clone()),
     })
+}
+
+pub fn is_url(location: &str) -> bool {
+    location.contains("://")
+}
+
+/// The folders of `-C`, with the roots that each glob matches in its place.
+pub fn roots(common: &Common, here: &Path, environment: &Environment) -> Result<Vec<PathBuf>> {
+    let data = environment.get("TF_DATA_DIR");
+    let file = common.state.as_deref().filter(|state| !is_url(state));
+    let mut roots = Vec::new();
+    for path in &common.chdir {
+        if is_glob(here, path) {
+            roots.extend(roots_matching(here, path, data, file)?);
+        } else {
+            roots.push(path.clone());
+        }
+    }
+    Ok(roots)
 }
 
 /// The flags that name this run's states, as the user gave them.
@@ -139,10 +159,7 @@ fn check_route(common: &Common) -> Result<()> {
         return Ok(());
     }
     if common.state.is_some() {
-        let error = usage(
-            "--via-terraform needs a directory to run Terraform in, and --state names a state without one",
-            "leave out --state, and run this in the state's initialised directory, or name that with -C",
-        );
+        let error = ErrorKind::Usage.because("--via-terraform needs a directory to run Terraform in, and --state names a state without one").hint("leave out --state, and run this in the state's initialised directory, or name that with -C");
         return Err(error.hint("or leave out --via-terraform, and unset TFSURGEON_VIA_TERRAFORM"));
     }
     let ours = [
@@ -151,10 +168,7 @@ fn check_route(common: &Common) -> Result<()> {
         ("--use-path-style", common.use_path_style),
     ];
     match ours.iter().find(|(_, is_given)| *is_given) {
-        Some((flag, _)) => Err(usage(
-            format!("{flag} would have no effect with --via-terraform"),
-            "leave it out: Terraform follows its backend block, and variables such as AWS_PROFILE",
-        )),
+        Some((flag, _)) => Err(ErrorKind::Usage.because(format!("{flag} would have no effect with --via-terraform")).hint("leave it out: Terraform follows its backend block, and variables such as AWS_PROFILE")),
         None => Ok(()),
     }
 }
@@ -169,21 +183,18 @@ fn check_arguments(flags: &SharedFlags) -> Result<()> {
         let is_among = |names: &[&str]| name.is_some_and(|name| names.contains(&name));
         if is_among(&VARIABLE_FLAGS) {
             if flag == word && words.next().is_none() {
-                return Err(usage(
-                    format!("{flag} has no value"),
-                    "write it as in: -- -var-file=prod.tfvars",
-                ));
+                return Err(ErrorKind::Usage
+                    .because(format!("{flag} has no value"))
+                    .hint("write it as in: -- -var-file=prod.tfvars"));
             }
         } else if !runs_plans && !is_among(&["ignore-remote-version"]) {
-            return Err(usage(
-                "what follows -- is for a plan, and none is run",
-                "only -var and -var-file need no plan; leave out the rest, or add --verify or --run-plan",
-            ));
+            return Err(ErrorKind::Usage.because("what follows -- is for a plan, and none is run").hint("only -var and -var-file need no plan; leave out the rest, or add --verify or --run-plan"));
         } else if is_among(&FORBIDDEN_PLAN_FLAGS) {
-            return Err(usage(
-                format!("{word} cannot be passed to a plan of a scratch copy"),
-                "leave it out",
-            ));
+            return Err(ErrorKind::Usage
+                .because(format!(
+                    "{word} cannot be passed to a plan of a scratch copy"
+                ))
+                .hint("leave it out"));
         }
     }
     Ok(())

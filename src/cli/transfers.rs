@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Exit;
 use super::args::Destination;
+use super::exit::Exit;
 use super::flow::Flow;
-use super::naming::is_url;
 use super::session::{Session, usage};
+use super::settings::is_url;
 use crate::backend::DEFAULT_WORKSPACE;
 use crate::error::Result;
 use crate::locate::{Locator, OpenState, Root};

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::Exit;
 use super::args::Writing;
+use super::exit::Exit;
 use super::outcome::Ending;
 use super::session::{Session, usage};
 use super::terminal::{NEW, Page};

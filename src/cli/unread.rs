@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
+use super::exit::Exit;
+use super::preview;
 use super::session::Session;
 use super::terminal::{CAUTION, Page};
-use super::{Exit, preview};
 use crate::error::{Error, ErrorKind};
 use crate::ops::StateInfo;
 use crate::text::{count, some_of};

@@ -219,7 +219,7 @@ fn write_of(
             .zip(&checked.sides)
             .try_map(|&(&(open, reading), side)| {
                 let serial_before = side.state.serial();
-                Ok::<_, crate::Error>(Touched {
+                Ok::<_, crate::error::Error>(Touched {
                     location: open.location().to_owned(),
                     lineage: side.state.lineage().to_owned(),
                     serial_before,

@@ -17,6 +17,7 @@ mod gates;
 mod identity;
 mod journal;
 mod judging;
+mod layers;
 mod local;
 mod many;
 mod matching;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
-use super::Passing;
+use super::shared::Passing;
 
 #[derive(Args)]
 pub struct Retyping {

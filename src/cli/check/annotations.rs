@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{Checked, page};
+use super::checked::Checked;
+use super::page;
 use crate::cli::terminal::Page;
 use crate::config::in_folder;
 use crate::git::Repository;

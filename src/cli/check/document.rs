@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use super::{Checked, page};
-use crate::cli::json;
-use crate::cli::refactor::File;
+use super::checked::Checked;
+use super::page;
+use crate::cli::json::{self, File};
 use crate::cli::terminal::Terminal;
 use crate::error::{Error, Result};
 use crate::infer::upgrade::Finding;

@@ -1,19 +1,22 @@
 //! `check`: which modules to compare with what, and how the run ends.
 
 mod annotations;
+mod checked;
 mod document;
 mod page;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use checked::Checked;
 use foldhash::HashMap;
 
 use super::args::Checking;
+use super::exit::Exit;
+use super::refactor;
 use super::requests::parse_all;
 use super::session::{Session, usage};
 use super::terminal::Page;
-use super::{Exit, refactor};
 use crate::addr::Endpoint;
 use crate::error::{Error, ErrorKind, Result};
 use crate::git::Repository;
@@ -25,32 +28,7 @@ use crate::ops::refactor::Refactoring;
 use crate::paths::{normalised, relative};
 use crate::text::{count, shell_word};
 
-/// One module, and what came of checking it.
-struct Checked {
-    /// Its path from the current directory.
-    folder: PathBuf,
-    result: Result<Comparison>,
-    /// The files that `--write` added blocks to.
-    written: Option<Vec<refactor::File>>,
-}
-
 impl Checked {
-    fn baseline(&self) -> Option<&Baseline> {
-        self.result.as_ref().ok()?.baseline.as_ref()
-    }
-
-    fn report(&self) -> Option<&Report> {
-        self.result.as_ref().ok()?.report.as_ref()
-    }
-
-    fn findings(&self) -> &[Finding] {
-        self.report().map_or(&[], |report| &report.findings)
-    }
-
-    fn breaks(&self) -> bool {
-        self.report().is_some_and(Report::fails)
-    }
-
     /// Adds the known blocks to the code. The result is then that of the code as it has become.
     fn write_blocks(
         &mut self,

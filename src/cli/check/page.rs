@@ -1,6 +1,6 @@
 //! What `check` prints for people, and the blocks of `--emit moved`.
 
-use super::Checked;
+use super::checked::Checked;
 use crate::cli::terminal::{CAUTION, FAINT, NEW, OLD, Page, STRONG};
 use crate::config::in_folder;
 use crate::error::Error;

@@ -1,7 +1,7 @@
 //! `--emit moved --write`, for `fix` and `check`.
 
-use super::document::{self, File};
-use super::page;
+use super::{document, page};
+use crate::cli::json::File;
 use crate::cli::session::Session;
 use crate::cli::terminal::{NEW, Page};
 use crate::error::Result;

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use super::Run;
+use super::run::{Refusal, Run};
 use crate::addr::Endpoint;
+use crate::cli::json::File;
 use crate::error::{Error, ErrorKind};
 use crate::ops::refactor::{Comparison, Refactoring};
-use crate::rewrite;
 
 #[derive(Default, Serialize)]
 pub struct Document<'a> {
@@ -32,32 +32,6 @@ struct Move<'a> {
     from: &'a Endpoint,
     to: &'a Endpoint,
     has_moved_block: bool,
-}
-
-#[derive(Serialize)]
-pub struct File {
-    path: String,
-    new: bool,
-    diff: String,
-}
-
-#[derive(Serialize)]
-pub struct Refusal {
-    file: Option<String>,
-    line: Option<usize>,
-    kind: ErrorKind,
-    message: String,
-}
-
-impl Refusal {
-    pub fn of(rewrite::Refusal { place, why }: &rewrite::Refusal) -> Self {
-        Self {
-            file: place.as_ref().map(|place| place.file.clone()),
-            line: place.as_ref().map(|place| place.line),
-            kind: why.kind(),
-            message: why.to_string(),
-        }
-    }
 }
 
 /// The diffs take time, so a document that will not be printed has none.

@@ -1,40 +1,28 @@
 //! `refactor`: preview the edits to the code, ask, and write them.
 
-mod args;
 pub mod blocks;
 mod document;
 mod page;
+mod pairs;
+mod run;
 
 use std::path::{Path, PathBuf};
 
-pub use args::{EXAMPLES, RefactorArgs};
-pub use document::File;
-use document::Refusal;
+use run::{Refusal, Run};
 
-use super::Exit;
+use super::args::RefactorArgs;
+use super::exit::Exit;
 use super::outcome::Ending;
 use super::session::{Session, usage};
 use crate::edit::Pair;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ops::refactor::{self, Refactoring};
 use crate::paths::relative;
 use crate::rewrite;
 
-/// How far a run came.
-#[derive(Default)]
-struct Run {
-    /// The module's folder from the current directory.
-    module: PathBuf,
-    refusals: Vec<Refusal>,
-    refactoring: Option<Refactoring>,
-    /// Some file is no longer as it was.
-    has_written: bool,
-    error: Option<Error>,
-}
-
 pub fn run(session: &Session, arguments: &RefactorArgs) -> Result<Exit> {
     check_flags(session, arguments)?;
-    let pairs = arguments.pairs()?;
+    let pairs = pairs::parse(&arguments.addresses)?;
     let (module, writing) = (module(session)?, arguments.writing());
     let mut run = Run {
         module: relative(&session.here, &module),
@@ -86,11 +74,6 @@ impl Run {
             .inspect_err(|refusals| self.refusals = refusals.0.iter().map(Refusal::of).collect())?;
         self.refactoring = Some(Refactoring::new(sources, rewrite)?);
         Ok(())
-    }
-
-    fn is_pending(&self) -> bool {
-        let has_edits = |it: &Refactoring| !it.edits.is_empty();
-        !self.has_written && self.refactoring.as_ref().is_some_and(has_edits)
     }
 
     /// Shows the edits, and writes them if the user agrees.

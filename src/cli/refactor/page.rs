@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 
-use super::Run;
+use super::run::Run;
 use crate::cli::session::Session;
 use crate::cli::terminal::{CAUTION, FAINT, NEW, OLD, Page, STRONG};
 use crate::error::ErrorKind;

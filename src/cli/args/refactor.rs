@@ -1,0 +1,72 @@
+//! The arguments of `refactor`.
+
+use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
+
+use super::flags::SharedFlags;
+use super::shared::{Changing, Passing, Strictness, Writing};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  tfsurgeon refactor aws_instance.web aws_instance.api
+  tfsurgeon refactor aws_s3_bucket.logs 'aws_s3_bucket.logs[0]'
+  tfsurgeon refactor 'aws_db_*.main' 'module.db.aws_db_*.this' --verify
+
+It edits .tf files and never a state: the next `terraform apply` makes the moves.
+Without --verify it needs no state, credentials, init or Terraform.";
+
+#[derive(Args)]
+pub struct RefactorArgs {
+    /// Pairs of a block and its new address, or of patterns as for `mv`
+    #[arg(required = true, value_name = "FROM TO")]
+    pub addresses: Vec<String>,
+    /// The folder of a new module, from the module that calls it; without it, ./modules/NAME
+    #[arg(long, value_name = "DIR", value_parser = NonEmptyStringValueParser::new())]
+    pub source: Option<String>,
+    /// Show the preview, and change nothing
+    #[arg(long, help_heading = "Writing")]
+    pub dry_run: bool,
+    /// Go ahead without asking
+    #[arg(short, long, aliases = ["auto-approve", "force"], help_heading = "Writing")]
+    pub yes: bool,
+    /// With --dry-run, exit 2 if a file would change
+    #[arg(long, help_heading = "Writing")]
+    pub detailed_exitcode: bool,
+    /// Plan the edited code in a scratch copy first, and refuse unless the plan is as before, apart from moves
+    #[arg(long, help_heading = "Writing")]
+    pub verify: bool,
+    /// With --verify, plan every workspace
+    #[arg(
+        long,
+        requires = "verify",
+        conflicts_with = "workspace",
+        help_heading = "Writing"
+    )]
+    pub all_workspaces: bool,
+    #[command(flatten)]
+    pub passing: Passing,
+}
+
+impl RefactorArgs {
+    pub fn writing(&self) -> Writing {
+        Writing {
+            dry_run: self.dry_run,
+            yes: self.yes,
+            detailed_exitcode: self.detailed_exitcode,
+            passing: self.passing.clone(),
+            ..Writing::default()
+        }
+    }
+
+    pub fn shared_flags(&self) -> SharedFlags {
+        SharedFlags {
+            changing: Changing {
+                writing: self.writing(),
+                verify: self.verify.then_some(Strictness::Safe),
+                ..Changing::default()
+            },
+            needs_no_state: true,
+            ..SharedFlags::default()
+        }
+    }
+}
