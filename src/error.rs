@@ -55,6 +55,8 @@ pub enum ErrorKind {
     WouldDestroy,
     /// A local file could not be read or written.
     Io,
+    /// Neither the history nor the objects prove whether a change was made before.
+    CannotTell,
     /// Some of several states failed.
     Incomplete,
 }

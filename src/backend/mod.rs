@@ -145,7 +145,6 @@ pub struct Description {
     /// Where the state is. It reads the same from any directory, so that the journal can find it again.
     pub location: String,
     /// The location under which the journal has this state, if release 0.1 named it by its folder.
-    #[expect(dead_code, reason = "the history is about to read it")]
     pub former_location: Option<String>,
     /// What two names for one state share.
     pub identity: String,

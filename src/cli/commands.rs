@@ -9,13 +9,13 @@ use super::exit::Exit;
 use super::flow::Flow;
 use super::requests::{self, parse_all};
 use super::session::Session;
-use super::terminal::{Page, Terminal};
+use super::terminal::Terminal;
 use super::{
-    change_files, check, doctor, history, inspect, list, refactor, retype, unlock, versions,
+    change_files, check, doctor, history, inspect, list, refactor, retype, undo, unlock, versions,
 };
 use crate::edit::Rekey;
 use crate::error::{Error, Result};
-use crate::ops::{Request, Unopened, undo};
+use crate::ops::{Job, Request};
 
 impl Command {
     fn shared_flags(&self) -> SharedFlags {
@@ -172,7 +172,7 @@ fn dispatch(session: &Session, flags: &SharedFlags, command: Command) -> Result<
         }
         Command::Restore { restoring, .. } => flow.request(requests::restore(session, restoring)?),
         Command::Apply { paths, .. } => apply(&flow, &paths),
-        Command::Undo { id, .. } => take_back(&flow, id.as_deref()),
+        Command::Undo { id, .. } => undo::run(&flow, id.as_deref()),
         Command::Doctor { repair, .. } => doctor::run(&flow, repair),
         Command::Unlock { id, writing } => unlock::run(session, &id, &writing),
         Command::List { patterns, id, .. } => list::run(&flow, &patterns, id),
@@ -209,7 +209,7 @@ fn move_objects(
 
 fn apply(flow: &Flow, paths: &[PathBuf]) -> Result<Exit> {
     let jobs = change_files::jobs(flow.session, paths)?;
-    let is_many = jobs.len() != 1;
+    let is_many = jobs.iter().map(Job::saved_steps).sum::<usize>() != 1;
     flow.run(jobs.into_iter().map(Ok).collect(), is_many)
 }
 
@@ -230,39 +230,4 @@ fn manual(terminal: &Terminal, folder: Option<&Path>) -> Result<()> {
     std::fs::create_dir_all(folder)
         .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
         .map_err(|cause| Error::io("write the manual in", folder, &cause))
-}
-
-fn take_back(flow: &Flow, id: Option<&str>) -> Result<Exit> {
-    let session = flow.session;
-    let (mut here, mut unsearched) = (Vec::new(), Vec::new());
-    for state in session.states(flow.writing.all_workspaces)? {
-        match state {
-            Ok(state) => here.push(state),
-            Err(unopened) if session.searches() => {
-                let Unopened { location, error } = unopened;
-                unsearched.push(format!(
-                    "the history of {location} is not searched: {error}"
-                ));
-            }
-            Err(unopened) if session.names_a_state() => return Err(unopened.error),
-            // The journal knows where its states are, so the current directory need not have one.
-            Err(_) => {}
-        }
-    }
-    if !unsearched.is_empty() {
-        let mut page = Page::default();
-        session
-            .terminal
-            .say(page.warnings(&unsearched, session.most(4)));
-    }
-    let scope = if session.common.workspace.is_some() {
-        undo::Scope::Workspace
-    } else if session.leaves_state_to_directory() {
-        undo::Scope::Directory
-    } else {
-        undo::Scope::Named
-    };
-    let tasks = undo::tasks(&session.context, id, here, scope)?;
-    let is_many = tasks.len() > 1 || session.searches();
-    flow.run(tasks, is_many)
 }

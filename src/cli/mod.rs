@@ -30,6 +30,7 @@ mod settings;
 mod spelling;
 mod terminal;
 mod transfers;
+mod undo;
 mod unlock;
 mod unread;
 mod versions;

@@ -82,6 +82,7 @@ pub fn context(
     let options = Options {
         is_confirmed: changing.writing.yes,
         skip_missing: changing.skip_missing,
+        writes_no_state: flags.out.is_some() || flags.emit.is_some(),
         verify: changing.verify.is_some(),
         wants_empty_plan: changing.verify == Some(Strictness::Empty),
         allow_destroy: changing.allow_destroy,

@@ -15,8 +15,11 @@ pub const MOST_SEARCHES: usize = 3;
 /// How many near misses are named.
 const SHOWN: usize = 4;
 
-pub fn select<'a>(state: &'a State, pattern: &'a Pattern) -> impl Iterator<Item = &'a Address> {
-    state
+pub fn select<'a>(
+    listing: &'a impl Listing,
+    pattern: &'a Pattern,
+) -> impl Iterator<Item = &'a Address> {
+    listing
         .around(pattern)
         .filter(|address| pattern.find(address, Keyless::NoKey).is_some())
 }

@@ -86,6 +86,15 @@ impl MoveFile {
         }
     }
 
+    /// The file's pairs. A file of `moved` blocks has none.
+    pub fn pairs(&self) -> &[Pair] {
+        match &self.moves {
+            Form::Pairs(pairs) => pairs,
+            Form::Script(script) => &script.pairs,
+            Form::Blocks(_) => &[],
+        }
+    }
+
     /// A text for what the file asks for, which its comments, layout and quoting do not affect.
     pub fn meaning(&self) -> String {
         match &self.moves {

@@ -2,6 +2,7 @@
 
 mod evidence;
 mod format;
+mod gap;
 mod journal;
 mod operation;
 mod record;
@@ -15,12 +16,15 @@ pub use format::{
     Conclusion, Contents, FORMAT_VERSION, Header, SavedMark, Standing, Status, Touched,
     WrittenRevision,
 };
+use gap::Cause;
+pub use gap::{Gap, permission_for};
 pub use journal::{Draft, Journal, run_of, write_private};
 pub use operation::{Operation, Undos};
 use record::{FileContents, Record, RecordFile};
 pub use recorder::{NewOperation, Recorder};
 
 use crate::backend::StateStore;
+use crate::error::ErrorKind;
 use crate::state::State;
 
 /// The operations on one state.
@@ -33,8 +37,9 @@ pub struct History {
     position: Option<u64>,
     /// The record as it was read, unless the store keeps none or the read failed.
     record_file: Option<RecordFile>,
-    /// Why the list may lack the operations of other machines.
-    pub warning: Option<String>,
+    gap: Option<Gap>,
+    /// The serial of the state as it was read, where that was looked at.
+    serial: Option<u64>,
 }
 
 impl History {
@@ -49,8 +54,13 @@ impl History {
             ..Self::default()
         };
         let state = LazyCell::new(state);
-        history.read_record(store);
+        let cause = history.read_record(store);
+        history.gap = cause.map(|cause| Gap::new(&history.location, cause));
         let mut operations = journal.operations_on(&history.location);
+        if let Some(former) = &store.describe().former_location {
+            let of_folder = journal.operations_on(former).into_iter();
+            operations.extend(of_folder.filter_map(|it| it.relocated(former, &history.location)));
+        }
         if let Some(record) = history.record()
             && state
                 .as_ref()
@@ -79,36 +89,54 @@ impl History {
                 .as_ref()
                 .is_some_and(|state| history.leading_to(state).next().is_some())
         {
-            history.warning = Some(format!(
-                "{} is missing, so what other machines did is not known",
-                history.record_name()
-            ));
+            let cause = if history.lacks_record() {
+                Cause::Lost
+            } else {
+                Cause::Withdrawn
+            };
+            history.gap = Some(Gap::new(&history.location, cause));
+        }
+        if history.gap.is_some() && !history.operations.is_empty() {
+            history.serial = state.as_ref().map(|state| state.serial());
         }
         history
     }
 
-    fn read_record(&mut self, store: &dyn StateStore) {
+    /// Gives the cause if there is no record to go by, unless the store shows that none was ever started.
+    fn read_record(&mut self, store: &dyn StateStore) -> Option<Cause> {
         let Some(companions) = store.companions() else {
-            return;
+            return Some(Cause::NoRecord);
         };
-        // A record that we miss could make a rerun repeat a change, so even a refusal is tried again.
-        let problem = match RecordFile::read(companions).or_else(|_| RecordFile::read(companions)) {
-            Err(error) => format!("cannot be read: {error}"),
+        // A gap can stop a write, so even a refusal is tried again.
+        match RecordFile::read(companions).or_else(|_| RecordFile::read(companions)) {
+            Err(error) if error.kind() == ErrorKind::AccessDenied => Some(Cause::Denied),
+            Err(error) => Some(Cause::Unreadable(error)),
             Ok(file) => match &self.record_file.insert(file).contents {
-                FileContents::Damaged(why) => {
-                    format!("is damaged, and the next write starts a new one: {why}")
-                }
-                FileContents::Absent | FileContents::Read(_) => return,
+                FileContents::Damaged(why) => Some(Cause::Damaged(why.clone())),
+                FileContents::Absent | FileContents::Read(_) => None,
             },
-        };
-        self.warning = Some(format!(
-            "what other machines did is not known, since {} {problem}",
-            self.record_name()
-        ));
+        }
     }
 
-    fn record_name(&self) -> String {
-        format!("the record {}{}", self.location, record::SUFFIX)
+    /// Why the list may lack the latest operations of other machines.
+    pub fn gap(&self) -> Option<&Gap> {
+        self.gap.as_ref()
+    }
+
+    /// The gap in words, if the backend keeps records and this state's cannot be used.
+    pub fn warning(&self) -> Option<String> {
+        let gap = self.gap().filter(|gap| gap.is_fault())?;
+        Some(format!("what other machines did is not known, since {gap}"))
+    }
+
+    /// Whether the latest operation wrote the serial that the state has, so that no gap can hide a later one.
+    pub fn explains_serial(&self) -> bool {
+        let latest = self
+            .operations
+            .first()
+            .filter(|it| it.status == Status::Applied);
+        let written = latest.and_then(|it| Some(it.written(it.role_of(&self.location)?).serial));
+        written.is_some() && written == self.serial
     }
 
     fn record(&self) -> Option<&Record> {
@@ -130,7 +158,9 @@ impl History {
             .operations
             .first()
             .and_then(|operation| operation.conclusion.as_ref());
-        self.lacks_record() && latest.is_some_and(|conclusion| conclusion.is_recorded)
+        let is_denied = self.gap().is_some_and(Gap::may_be_no_record_yet);
+        (self.lacks_record() || is_denied)
+            && latest.is_some_and(|conclusion| conclusion.is_recorded)
     }
 
     /// Every operation, the last written first.

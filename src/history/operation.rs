@@ -32,15 +32,10 @@ pub struct Operation {
     pub(super) is_concluded_everywhere: bool,
     /// Its folder, if it is in this machine's journal.
     pub entry: Option<Entry>,
-    /// What the record has of it, where it did not come from the journal.
-    recorded: Option<Arc<FromRecord>>,
-}
-
-struct FromRecord {
-    /// Where the record's state is here. The header has the place that it had on the other machine.
-    location: String,
-    role: Role,
-    contents: Box<RawValue>,
+    /// Its edits and footprint as the record has them, where it did not come from the journal.
+    recorded: Option<Arc<RawValue>>,
+    /// Where the state with this role is here, if the header has another place for it.
+    place: Option<(Role, String)>,
 }
 
 impl Operation {
@@ -58,16 +53,12 @@ impl Operation {
             is_concluded_everywhere: status.is_final(),
             entry: Some(entry),
             recorded: None,
+            place: None,
         }
     }
 
     /// An operation in the record beside the state at `location`.
     pub(super) fn of_record(recorded: &Recorded, location: &str, entry: Option<Entry>) -> Self {
-        let from_record = FromRecord {
-            location: location.to_owned(),
-            role: recorded.role,
-            contents: recorded.contents.clone(),
-        };
         Self {
             name: recorded.name.clone(),
             header: recorded.header.clone().into(),
@@ -76,8 +67,15 @@ impl Operation {
             is_open_in_journal: false,
             is_concluded_everywhere: recorded.status().is_final(),
             entry,
-            recorded: Some(from_record.into()),
+            recorded: Some(recorded.contents.clone().into()),
+            place: Some((recorded.role, location.to_owned())),
         }
+    }
+
+    /// This operation of the journal's, whose state at the `former` location is known as `location` now.
+    pub(super) fn relocated(self, former: &str, location: &str) -> Option<Self> {
+        let place = Some((self.role_of(former)?, location.to_owned()));
+        Some(Self { place, ..self })
     }
 
     /// Takes the record's conclusion, where the journal has no final one.
@@ -102,8 +100,12 @@ impl Operation {
     /// Whether `now` has the serial that this operation wrote to it and still lacks its change, since a writer who
     /// ignored the lock wrote the same serial.
     pub fn was_overwritten(&self, now: &State) -> bool {
-        now.serial() == self.written(Role::Source).serial
-            && !self.header.states.is_transfer()
+        now.serial() == self.written(Role::Source).serial && self.is_reversed_in(now)
+    }
+
+    /// Whether the objects of an operation within one state are where they were before it.
+    pub fn is_reversed_in(&self, now: &State) -> bool {
+        !self.header.states.is_transfer()
             && evidence::status_of(self, Role::Source, now) == Status::Unchanged
     }
 
@@ -118,8 +120,8 @@ impl Operation {
 
     /// Where the state with this role is, as far as this machine knows.
     pub fn location_of(&self, role: Role) -> &str {
-        match &self.recorded {
-            Some(recorded) if recorded.role == role => &recorded.location,
+        match &self.place {
+            Some((own, location)) if *own == role => location,
             _ => self
                 .header
                 .states
@@ -190,10 +192,7 @@ impl Operation {
     }
 
     fn recorded_contents(&self) -> Result<Contents> {
-        let text = self
-            .recorded
-            .as_ref()
-            .map_or("", |recorded| recorded.contents.get());
+        let text = self.recorded.as_ref().map_or("", |contents| contents.get());
         serde_json::from_str(text).map_err(|error| {
             let why = format!("the record of it is damaged: {}", json_fault(&error));
             ErrorKind::InvalidInput

@@ -25,6 +25,9 @@ const MOST_BYTES: usize = 16 << 20;
 pub struct Record {
     format_version: u32,
     pub lineage: String,
+    /// The serial at which this record took the place of a damaged or lost one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restarted_at: Option<u64>,
     /// The operations, oldest first.
     pub operations: Vec<Recorded>,
     /// How the operations that were dropped left each saved change, by its id. It is never trimmed.
@@ -60,6 +63,13 @@ pub enum FileContents {
 }
 
 impl RecordFile {
+    pub fn absent() -> Self {
+        Self {
+            stored: Stored::default(),
+            contents: FileContents::Absent,
+        }
+    }
+
     /// Reads the file. One of a newer format is an error, so that nothing writes over it.
     pub fn read(companions: &dyn Companions) -> Result<Self> {
         let stored = companions.read(SUFFIX)?;
@@ -110,10 +120,11 @@ impl Recorded {
 }
 
 impl Record {
-    pub fn new(lineage: &str) -> Self {
+    pub fn new(lineage: &str, restarted_at: Option<u64>) -> Self {
         Self {
             format_version: FORMAT_VERSION,
             lineage: lineage.to_owned(),
+            restarted_at,
             operations: Vec::new(),
             saved_changes: BTreeMap::new(),
         }

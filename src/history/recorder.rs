@@ -1,12 +1,12 @@
 //! Writes one operation into a state's record: before the state is written, and again when the outcome is known.
 //!
-//! Nothing here stops a write. An operation that the record shows as begun is judged by the state, so the record is
-//! read rightly whichever request fails.
+//! An operation that the record shows as begun is judged by the state, so the record is read rightly whichever
+//! request fails.
 
 use serde_json::value::RawValue;
 
 use super::record::{self, DAMAGED_SUFFIX, FileContents, Record, RecordFile, Recorded, SUFFIX};
-use super::{Conclusion, Contents, Header, History, Operation, Standing, Status};
+use super::{Conclusion, Contents, Gap, Header, History, Operation, Standing, Status};
 use crate::backend::{Companions, Stored};
 use crate::change::Footprint;
 use crate::edit::Edits;
@@ -68,13 +68,18 @@ impl<'a> Recorder<'a> {
             conclusion: None,
             contents: operation.contents.clone(),
         };
+        // A write that creates the record succeeds only if there is none, which a denied read cannot show.
+        let is_denied = history.gap().is_some_and(Gap::may_be_no_record_yet);
         Self {
             companions,
             state,
             history,
             operation,
             found_made,
-            file: history.record_file.clone(),
+            file: history
+                .record_file
+                .clone()
+                .or_else(|| is_denied.then(RecordFile::absent)),
         }
     }
 
@@ -96,10 +101,15 @@ impl<'a> Recorder<'a> {
         };
         let own = self.operation.header.states.get(self.operation.role);
         let lineage = own.map_or("", |touched| &touched.lineage);
+        let serial = own.map(|touched| touched.serial_before);
         let mut record = match file.contents {
             FileContents::Read(record) if record.lineage == lineage => record,
             // A new state under an old name starts afresh.
-            FileContents::Read(_) | FileContents::Absent => Record::new(lineage),
+            FileContents::Read(_) => Record::new(lineage, None),
+            FileContents::Absent => Record::new(
+                lineage,
+                serial.filter(|_| self.history.has_lost_its_record()),
+            ),
             FileContents::Damaged(_) => {
                 let earlier = self.companions.read(DAMAGED_SUFFIX)?;
                 self.companions.write(
@@ -108,7 +118,7 @@ impl<'a> Recorder<'a> {
                     &earlier,
                     self.state,
                 )?;
-                Record::new(lineage)
+                Record::new(lineage, serial)
             }
         };
         for operation in self.history.newly_settled() {

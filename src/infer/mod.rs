@@ -18,7 +18,7 @@ use foldhash::HashMap;
 pub use from_config::from_config;
 pub use providers::{GoneProvider, follow_providers, gone_providers};
 use serde::Serialize;
-pub use undeclared::{is_undeclared, undeclared_destinations, undeclared_objects};
+pub use undeclared::{Declarations, is_undeclared, undeclared_destinations, undeclared_objects};
 
 use crate::addr::Address;
 use crate::edit::Move;

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::draft::Draft;
 use super::parallel::STATES_AT_ONCE;
 use super::plan::{ANOTHER_STEP_FAILED, Binding, Preview, hold_back, seen_in, stale};
-use super::{ChangePlan, Context, Job, Report, Request, Step, chains, rerun, restore};
+use super::{ChangePlan, Context, Job, Report, Request, Step, chains, earlier, restore};
 use crate::change::{Checked, Seen};
 use crate::error::{Error, Result};
 use crate::hint::StateFlags;
@@ -54,7 +54,7 @@ pub fn plan_and_apply(context: &Context, job: &Job) -> Result<Report> {
         report.note_states(readings);
         let draft = Draft::of_job(context, job, readings)?;
         report.note_draft(context, job, &draft, readings);
-        write_of(job, job.origin(context), &draft.checked, readings)
+        write_of(job, job.origin(context), &draft, readings)
     });
     report.put_flags_on_commands(context);
     prune(context, std::slice::from_ref(&report));
@@ -137,7 +137,7 @@ fn apply_step(context: &Context, step: &Step, report: &mut Report) {
         if draft.checked.edits.is_empty() {
             report.note_draft(context, &step.job, &draft, readings);
         }
-        write_of(&step.job, step.origin.clone(), &draft.checked, readings)
+        write_of(&step.job, step.origin.clone(), &draft, readings)
     });
     report.put_flags_on_commands(context);
 }
@@ -180,7 +180,12 @@ fn recheck(context: &Context, step: &Step, readings: &Sides<Reading>) -> Result<
         _ => {
             let mut checked = Checked::of(change.intent(), &job.editable(readings)?)?;
             checked.add_outputs(&change.outputs);
-            Draft::new(checked)
+            let mut draft = Draft::new(checked);
+            draft
+                .notes
+                .needs_record
+                .clone_from(&step.origin.needs_record);
+            draft
         }
     };
     // Without the fingerprints, two people who confirm the same swap would undo each other.
@@ -206,10 +211,12 @@ fn participants<'a>(job: &'a Job, flags: &'a Sides<StateFlags>) -> Sides<Partici
 /// What the write path needs of these edits, unless there are none.
 fn write_of(
     job: &Job,
-    origin: Origin,
-    checked: &Checked,
+    mut origin: Origin,
+    draft: &Draft,
     readings: &Sides<Reading>,
 ) -> Result<Option<Write>> {
+    let checked = &draft.checked;
+    origin.needs_record.clone_from(&draft.notes.needs_record);
     if checked.edits.is_empty() {
         return Ok(None);
     }
@@ -237,11 +244,11 @@ fn write_of(
     let contents = checked.sides.try_map(|side| side.content())?;
     let mut edits = checked.edits.clone();
     let mut finishes = Vec::new();
-    for (operation, earlier) in rerun::finished_by(&edits, readings) {
+    for (operation, begun) in earlier::finished_by(&edits, readings) {
         // What an interrupted move put in the destination was not there before, so an undo takes it back too.
         Arc::make_mut(&mut edits)
             .already_there
-            .retain(|address| earlier.already_there.binary_search(address).is_ok());
+            .retain(|address| begun.already_there.binary_search(address).is_ok());
         finishes.push(operation);
     }
     Ok(Some(Write {

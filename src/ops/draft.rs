@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::report::Notes;
+use super::rerun::Earlier;
 use super::{Context, Job, Request, planning, rerun, restore, undo};
 
 use crate::addr::ProviderName;
@@ -193,14 +194,23 @@ impl Draft {
         readings: &Sides<Reading>,
     ) -> Result<Self> {
         let states = job.editable(readings)?;
-        let may_be_rerun = job.may_be_rerun(context);
-        if may_be_rerun && let Some(id) = rerun::earlier_run(job, &intent, readings, &states)? {
-            let why = format!(
-                "operation {id} already made this change; to reverse it, use undo, and to make it again, name this state alone without --skip-missing"
-            );
-            return Ok(Self::already_made(&states, why));
+        if !job.may_be_rerun(context) {
+            return Self::of_intent(with_providers(job, intent, &states), &states, false);
         }
-        Self::of_intent(with_providers(job, intent, &states), &states, may_be_rerun)
+        match rerun::earlier_run(context, job, &intent, readings, &states)? {
+            Earlier::Done(id) => {
+                let why = format!(
+                    "operation {id} already made this change; to reverse it, use undo, and to make it again, name this state alone without --skip-missing"
+                );
+                Ok(Self::already_made(&states, why))
+            }
+            Earlier::NotDone(needs_record) => {
+                let mut draft =
+                    Self::of_intent(with_providers(job, intent, &states), &states, true)?;
+                draft.notes.needs_record = needs_record;
+                Ok(draft)
+            }
+        }
     }
 }
 

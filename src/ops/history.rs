@@ -97,7 +97,7 @@ impl Listing {
         let undos = history.undos();
         Self {
             rows: (history.operations().iter().map(|it| row(it, &undos))).collect(),
-            warnings: Vec::from_iter(history.warning.clone()),
+            warnings: Vec::from_iter(history.warning()),
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::formats::emit::{self, Format};
 use crate::hint::StateFlags;
 use crate::history::SavedMark;
-use crate::infer::Findings;
+use crate::infer::{Declarations, Findings};
 use crate::locate::OpenState;
 use crate::sides::Sides;
 use crate::state::State;
@@ -72,6 +72,11 @@ impl Job {
         }
     }
 
+    /// How many steps of change files this job stands for.
+    pub fn saved_steps(&self) -> usize {
+        usize::from(matches!(self.request, Request::Saved(_)))
+    }
+
     /// The flags that name each of its states.
     pub(super) fn flags(&self, context: &Context) -> Sides<StateFlags> {
         self.states.map(|state| context.flags_of(state))
@@ -107,6 +112,7 @@ impl Job {
             is_one_of_many: self.company.is_many(),
             may_be_rerun: self.may_be_rerun(context),
             roots: Vec::new(),
+            needs_record: None,
         }
     }
 
@@ -175,6 +181,14 @@ impl Job {
             return None;
         }
         landing.root.config().ok()
+    }
+
+    /// What the code of each state declares. A state that is named outright has no code.
+    pub(super) fn declarations(&self) -> Sides<Declarations<'_>> {
+        self.states.map(|state| {
+            let config = (!state.is_named_outright()).then(|| state.root.config().ok());
+            Declarations::new(config.flatten())
+        })
     }
 
     /// Checks and mends what must be in order before anything is asked or locked.

@@ -5,6 +5,7 @@ mod chains;
 pub mod check;
 pub mod doctor;
 mod draft;
+mod earlier;
 pub mod find;
 pub mod history;
 mod job;
@@ -66,6 +67,8 @@ pub struct Options {
     /// The user has agreed to a write before seeing it.
     pub is_confirmed: bool,
     pub skip_missing: bool,
+    /// The change is saved or printed, and this run does not make it.
+    pub writes_no_state: bool,
     pub verify: bool,
     /// `--verify` refuses a create or an update too.
     pub wants_empty_plan: bool,

@@ -103,15 +103,20 @@ pub fn plan(context: &Context, tasks: Vec<Task>, purpose: Purpose) -> ChangePlan
         |chain| by_task(common.share(plan_chain(context, chain, purpose))),
     );
     let mut previews: Vec<Preview> = of_tasks.into_iter().flatten().collect();
-    if let Some(cause) = previews
-        .iter()
-        .find(|preview| preview.is_damaged)
-        .and_then(|it| it.report.error().cloned())
-    {
+    let reason_to_stop = |preview: &Preview| {
+        let error = preview.report.error()?;
+        let why = match error.kind() {
+            ErrorKind::CannotTell => "the history of another state is in doubt",
+            _ if preview.is_damaged => "a change file is damaged",
+            _ => return None,
+        };
+        Some((error.clone(), why))
+    };
+    if let Some((cause, why)) = previews.iter().find_map(reason_to_stop) {
         hold_back(
             previews.iter_mut().map(|preview| &mut preview.report),
             &cause,
-            "a change file is damaged",
+            why,
         );
     }
     ChangePlan::of(context, previews)
@@ -236,7 +241,10 @@ impl Rehearsal {
                 job: job.clone(),
                 change,
                 binding: binding_of(context, &job.request),
-                origin: job.origin(context),
+                origin: Origin {
+                    needs_record: draft.notes.needs_record,
+                    ..job.origin(context)
+                },
             })
         };
         match step() {

@@ -22,8 +22,24 @@ pub fn states_of(
             Ok(state.clone())
         }
         Some(own) if operation.is_from_elsewhere() => from_elsewhere(context, touched, own, here),
-        _ => OpenState::open(&context.access, touched.locator.clone()),
+        _ => OpenState::open(&context.access, touched.locator.clone())
+            .and_then(|it| unless_reconfigured(it, touched)),
     })
+}
+
+/// The state that the journal's locator led to, unless an `init` has since pointed its folder at another.
+pub fn unless_reconfigured(state: Arc<OpenState>, touched: &Touched) -> Result<Arc<OpenState>> {
+    let former = state.store.describe().former_location.as_ref();
+    if state.location() == touched.location || former == Some(&touched.location) {
+        return Ok(state);
+    }
+    let why = format!(
+        "the operation was made on {}, but {} now leads to {}",
+        touched.location,
+        touched.locator.directory.display(),
+        state.location()
+    );
+    Err(ErrorKind::Configuration.because(why).hint("point that folder at its old backend with `terraform init -reconfigure`, and run this again"))
 }
 
 /// Whether this is the state that was touched. A path does not show that, since it may be of a copied checkout.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::draft::Draft;
-use super::{Context, Job, Request, Unopened, Verification, rerun};
+use super::{Context, Job, Request, Unopened, Verification, earlier};
 use crate::addr::Deposed;
 use crate::edit::Edits;
 use crate::error::{Error, ErrorKind};
@@ -47,6 +47,8 @@ pub struct Notes {
     pub is_already_made: bool,
     /// The id of the saved change, if only the objects show that it was made.
     pub found_made: Option<String>,
+    /// The write must get into the record. This is the refusal if it does not.
+    pub needs_record: Option<Error>,
     /// What `fix` found within the source of a move between states. It is a step of its own.
     pub within: Option<Arc<Findings>>,
 }
@@ -175,13 +177,16 @@ impl Report {
         if let Some(config) = job.configuration_of_destinations() {
             warnings.extend(undeclared_destinations(config, &self.edits.moves));
         }
-        warnings.extend(rerun::reversal(job, &self.edits, &readings.source));
-        if context.run.keeps_record {
-            warnings.extend(
-                readings
-                    .values()
-                    .filter_map(|reading| reading.history.warning.clone()),
-            );
+        warnings.extend(earlier::reversal(job, &self.edits, &readings.source));
+        let gaps = readings.values().filter_map(|it| it.history.gap());
+        for gap in gaps.filter(|gap| gap.is_fault() && context.run.keeps_record) {
+            if !gap.may_be_no_record_yet() {
+                warnings.push(format!("what other machines did is not known, since {gap}"));
+            } else if draft.notes.needs_record.is_some() {
+                warnings.push(format!(
+                    "{gap}; so the write goes ahead only if it can start a new record"
+                ));
+            }
         }
         warnings.dedup();
         if let Some(destination) = descriptions.destination

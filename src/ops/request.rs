@@ -76,6 +76,15 @@ impl Request {
         Some(hex::encode(Sha256::digest(text)))
     }
 
+    /// The pairs that the user named, on the command line or in a file.
+    pub(super) fn pairs(&self) -> &[Pair] {
+        match self {
+            Self::Pairs(pairs) => pairs,
+            Self::File(file) => file.pairs(),
+            _ => &[],
+        }
+    }
+
     /// Whether working it out is too slow to do while the lock is held.
     pub fn needs_a_plan(&self) -> bool {
         match self {

@@ -1,62 +1,122 @@
-//! What the history says of a change before it is made: that it was made already, or reverses or finishes another.
+//! Whether an earlier run has made a request already. The answer is done, not done, or cannot tell.
+//!
+//! A rerun must not swap back what the first run swapped, or move or remove what Terraform has created since.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::{Job, Request};
-use crate::addr::Address;
-use crate::edit::{Edits, Intent, Move};
-use crate::error::{ErrorKind, Result};
+use super::{Context, Job};
+use crate::addr::{Address, Pattern};
+use crate::edit::{Intent, Move, select};
+use crate::error::{Error, ErrorKind, Result};
 use crate::hint::Next;
-use crate::history::{Operation, Status};
+use crate::history::{Gap, Operation, Status};
 use crate::sides::{Role, Sides};
 use crate::state::State;
-use crate::text::count;
 use crate::txn::Reading;
 
-/// The id of the state's latest operation, if that made this same request.
-///
-/// A rerun must not swap back what that swapped, or move or remove what Terraform has created since.
+const QUESTION: &str =
+    "whether an earlier run has made this change, which a second run would spoil";
+
+pub enum Earlier {
+    /// The operation with this id made the change.
+    Done(String),
+    /// The change may go ahead. With an error, the write must get into the record, and the error says why.
+    NotDone(Option<Error>),
+}
+
 pub fn earlier_run(
+    context: &Context,
     job: &Job,
     intent: &Intent,
     readings: &Sides<Reading>,
     states: &Sides<Arc<State>>,
-) -> Result<Option<String>> {
+) -> Result<Earlier> {
     let Some(request) = job.request.digest() else {
-        return Ok(None);
+        return Ok(Earlier::NotDone(None));
     };
-    let Some(latest) = readings.source.history.leading_to(&states.source).next() else {
-        return Ok(None);
-    };
-    let destination = latest
-        .header
-        .states
-        .destination
-        .is_some()
-        .then(|| latest.written(Role::Destination).lineage);
-    let has_same_states = latest.role_of(job.states.source.location()) == Some(Role::Source)
-        && destination.as_deref() == states.destination.as_ref().map(|state| state.lineage());
-    // An undo or a restore can make the same moves as a swap, and mean the opposite.
-    let header = &latest.header;
-    let was_asked_for =
-        header.request.is_some() || header.saved_change.is_some() && header.undoes.is_none();
-    let is_the_same = || header.request == Some(request) || has_same_moves(latest, &intent.moves);
-    if !has_same_states || !was_asked_for || !is_the_same() {
-        return Ok(None);
+    let history = &readings.source.history;
+    // No other machine's operation can have come after one that wrote the present serial.
+    let gap = history.gap().filter(|_| !history.explains_serial());
+    if let Some(operation) = same_request(job, &request, intent, readings, states)? {
+        return match gap {
+            Some(gap) if operation.is_reversed_in(&states.source) => Err(cannot_tell(gap)),
+            _ => Ok(Earlier::Done(operation.header.id.clone())),
+        };
     }
-    let id = &latest.header.id;
-    match latest.status {
-        Status::Applied if !latest.was_overwritten(&states.source) => Ok(Some(id.clone())),
-        Status::Unknown if !states.is_transfer() => {
+    if context.options.writes_no_state || !spoils_its_own_result(job, intent, &states.source) {
+        return Ok(Earlier::NotDone(None));
+    }
+    match gap {
+        Some(gap) if gap.may_be_no_record_yet() => Ok(Earlier::NotDone(Some(cannot_tell(gap)))),
+        Some(gap) => Err(cannot_tell(gap)),
+        None if history.gap().is_some() || !context.run.keeps_record => Ok(Earlier::NotDone(None)),
+        None => {
+            let why = "a second run would spoil this change, and only the record could stop that";
+            let error = ErrorKind::CannotTell.because(why).hint(BY_ITSELF);
+            Ok(Earlier::NotDone(Some(error)))
+        }
+    }
+}
+
+const BY_ITSELF: &str =
+    "to make the change whatever was done before, name this state alone, without --skip-missing";
+
+fn cannot_tell(gap: &Gap) -> Error {
+    gap.refusal(QUESTION)
+        .suggest("to see where the objects are", Next::List)
+        .hint(BY_ITSELF)
+        .hint("for a job that may run twice, save the change once with --out, and have the job `apply` the file")
+}
+
+/// The last operation that made this same request, if its change still stands.
+fn same_request<'a>(
+    job: &Job,
+    request: &str,
+    intent: &Intent,
+    readings: &'a Sides<Reading>,
+    states: &'a Sides<Arc<State>>,
+) -> Result<Option<&'a Operation>> {
+    let history = &readings.source.history;
+    let has_same_states = |operation: &Operation| {
+        let is_transfer = operation.header.states.is_transfer();
+        let destination = is_transfer.then(|| operation.written(Role::Destination).lineage);
+        operation.role_of(job.states.source.location()) == Some(Role::Source)
+            && destination.as_deref() == states.destination.as_ref().map(|it| it.lineage())
+    };
+    let is_the_same = |(later, operation): &(usize, &Operation)| {
+        let header = &operation.header;
+        // An undo or a restore can make the same moves as a swap, and mean the opposite.
+        let was_asked_for =
+            header.request.is_some() || header.saved_change.is_some() && header.undoes.is_none();
+        let is_spelt_otherwise = || *later == 0 && has_same_moves(operation, &intent.moves);
+        was_asked_for
+            && has_same_states(operation)
+            && (header.request.as_deref() == Some(request) || is_spelt_otherwise())
+    };
+    let mut operations = history.leading_to(&states.source).enumerate();
+    let Some((later, operation)) = operations.find(is_the_same) else {
+        return Ok(None);
+    };
+    match operation.status {
+        Status::Applied => {
+            let is_taken_back = later > 0
+                && (history.undos().of(&operation.name).is_some()
+                    || operation.is_reversed_in(&states.source));
+            let stands = !is_taken_back && !operation.was_overwritten(&states.source);
+            Ok(stands.then_some(operation))
+        }
+        Status::Unknown if later == 0 && !states.is_transfer() => {
             let why = format!(
-                "operation {id} tried this change and was interrupted, and the state no longer shows whether it was made"
+                "operation {} tried this change and was interrupted, and the state no longer shows whether it was made",
+                operation.header.id
             );
-            Err(ErrorKind::Conflict
+            Err(ErrorKind::CannotTell
                 .because(why)
-                .suggest("see where the objects are", Next::List)
-                .hint("to make the change, name this state alone, without --skip-missing"))
+                .suggest("to see where the objects are", Next::List)
+                .hint(BY_ITSELF))
         }
         _ => Ok(None),
     }
@@ -73,79 +133,48 @@ fn has_same_moves(operation: &Operation, moves: &[Move]) -> bool {
             .is_ok_and(|edits| ends(&edits.moves) == ends(moves))
 }
 
-/// A warning if the edits reverse moves of the latest operation, as `fix` does on a branch that lacks its code.
-pub fn reversal(job: &Job, edits: &Edits, reading: &Reading) -> Option<String> {
-    let goes_back_on_purpose = matches!(job.request, Request::Undo(_) | Request::Restore(_));
-    if goes_back_on_purpose || edits.moves.is_empty() {
-        return None;
+/// Whether these edits could be a second run's, which takes what the first left or what Terraform has created since.
+/// A plain rename cannot: the first run fills its destination.
+fn spoils_its_own_result(job: &Job, intent: &Intent, state: &State) -> bool {
+    let code = job.declarations();
+    if code.call_for(&intent.moves, &intent.removed) {
+        return false;
     }
-    let latest = reading
-        .history
-        .leading_to(reading.snapshot.state.as_ref().ok()?)
-        .next()?;
-    let states = &latest.header.states;
-    let own_role = if job.states.is_transfer() {
-        Role::Destination
-    } else {
-        Role::Source
-    };
-    if states.is_transfer() != job.states.is_transfer()
-        || latest.role_of(job.states.source.location()) != Some(own_role)
-    {
-        return None;
+    if intent.removed.iter().any(|it| !code.source.rules_out(it)) {
+        return true;
     }
-    let earlier = latest.edits().ok()?.moves;
-    let is_reversed = |moved: &&Move| {
-        let found = edits
-            .moves
-            .binary_search_by(|ours| ours.from.cmp(&moved.to));
-        found.is_ok_and(|at| edits.moves[at].to == moved.from)
+    let listing_of = |end: fn(&Move) -> &Address| -> BTreeMap<Address, ()> {
+        let moves = intent.moves.iter();
+        let real = moves.filter(|it| it.from != it.to || job.states.is_transfer());
+        real.map(|it| (end(it).clone(), ())).collect()
     };
-    let reversed = earlier.iter().filter(is_reversed).count();
-    let (header, moves) = (&latest.header, count(reversed, "move"));
-    (reversed > 0).then(|| {
-        let when = header.time.strftime("%F %T UTC");
-        format!("this reverses {moves} of the last operation, {} by {} at {when}; if your checkout is behind, update it first", header.id, header.who)
-    })
-}
-
-/// The interrupted moves between states that these edits finish or take back, each with its own edits.
-pub fn finished_by(edits: &Edits, readings: &Sides<Reading>) -> Vec<(Operation, Edits)> {
-    let Some(destination) = &readings.destination else {
-        return Vec::new();
+    let (sources, destinations) = (listing_of(|it| &it.from), listing_of(|it| &it.to));
+    let pairs = job.request.pairs();
+    let feeds_itself = || {
+        let exact = pairs.iter().filter_map(|pair| pair.to.exact());
+        let mut exact = exact.filter_map(|to| to.to_string().parse::<Pattern>().ok());
+        sources.keys().any(|it| destinations.contains_key(it))
+            || (pairs.iter()).any(|pair| select(&destinations, &pair.from).next().is_some())
+            || exact.any(|to| select(&sources, &to).next().is_some())
     };
-    let ends: HashSet<&Address> = edits
-        .moves
-        .iter()
-        .flat_map(|moved| [&moved.from, &moved.to])
+    if !job.states.is_transfer() && feeds_itself() {
+        return true;
+    }
+    // A wildcard also finds an object that was created after the first run, beside those that it moved.
+    let wildcards = pairs.iter().filter(|pair| pair.from.exact().is_none());
+    let found: HashSet<&Address> = wildcards
+        .flat_map(|it| select(&sources, &it.from))
         .collect();
-    let mut finished: Vec<(Operation, Edits)> = Vec::new();
-    // The destination shows whether the first write landed, so its view of an operation comes first.
-    for operation in destination
-        .history
-        .operations()
-        .iter()
-        .chain(readings.source.history.operations())
-    {
-        let is_open =
-            operation.header.states.is_transfer() && !operation.stored_status().is_final();
-        let is_new = finished
-            .iter()
-            .all(|(known, _)| known.name != operation.name);
-        let is_between_these = readings.values().any(|it| {
-            it.snapshot
-                .state
-                .as_ref()
-                .is_ok_and(|state| state.lineage() == operation.header.states.source.lineage)
-        });
-        if is_open
-            && is_new
-            && is_between_these
-            && let Ok(earlier) = operation.edits()
-            && earlier.sources().any(|from| ends.contains(from))
-        {
-            finished.push((operation.clone(), earlier));
-        }
-    }
-    finished
+    let stayers = state.instances().iter().map(|it| &it.address);
+    let neighbourhoods: HashSet<_> = stayers
+        .filter(|it| !found.is_empty() && !sources.contains_key(it))
+        .map(|it| (it.module(), &it.resource.kind))
+        .collect();
+    intent.moves.iter().any(|moved| {
+        let to = &moved.to;
+        let has_neighbour = neighbourhoods.contains(&(to.module(), &to.resource.kind));
+        found.contains(&moved.from)
+            && (has_neighbour || job.states.is_transfer())
+            && code.keep_at_source(&moved.from, to)
+    })
 }

@@ -101,6 +101,7 @@ impl Machine {
                 context,
                 id,
                 vec![open(&estate.left), open(&estate.right)],
+                Vec::new(),
                 undo::Scope::Named,
             )
         })
@@ -220,7 +221,7 @@ fn a_plan_for_many_states_holds_equal_edits_once_and_no_objects() {
 
     let context = machine.context();
     let here = stores.iter().map(open).collect();
-    let tasks = undo::tasks(&context, None, here, undo::Scope::Named).unwrap();
+    let tasks = undo::tasks(&context, None, here, Vec::new(), undo::Scope::Named).unwrap();
     let undoing = plan(&context, tasks, Purpose::Write);
     let changes: Vec<_> = undoing.pending().map(|step| &step.change).collect();
     assert!(Arc::ptr_eq(&changes[0].edits, &changes[1].edits));

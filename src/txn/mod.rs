@@ -92,6 +92,8 @@ pub struct Origin {
     pub may_be_rerun: bool,
     /// The roots in which the run has something to change.
     pub roots: Vec<Locator>,
+    /// The write is safe only if it gets into the record. This is the refusal if it does not.
+    pub needs_record: Option<Error>,
 }
 
 /// What became of a write.

@@ -3,8 +3,8 @@
 use super::{Reading, Run, Write};
 use crate::backend::StateStore;
 
-use crate::error::Error;
-use crate::history::{Conclusion, Header, NewOperation, Recorder, Status};
+use crate::error::{Error, ErrorKind, Result};
+use crate::history::{Conclusion, Header, NewOperation, Recorder, Status, permission_for};
 use crate::interrupt;
 use crate::sides::Sides;
 
@@ -72,6 +72,23 @@ impl<'a> Recording<'a> {
             recording.recorders.push((recorder, failure));
         }
         recording
+    }
+
+    /// Fails if the write needs a record, and its beginning is not in each one.
+    pub fn check(&self, write: &Write) -> Result<()> {
+        let Some(refusal) = &write.origin.needs_record else {
+            return Ok(());
+        };
+        let failure = self.recorders.iter().find_map(|(_, it)| it.clone());
+        match failure {
+            None if !self.recorders.is_empty() => Ok(()),
+            None => Err(refusal.clone()),
+            Some(failure) if failure.kind() == ErrorKind::AccessDenied => {
+                let location = &write.states.source.location;
+                Err(refusal.clone().and(failure).hint(permission_for(location)))
+            }
+            Some(failure) => Err(refusal.clone().and(failure)),
+        }
     }
 
     /// Records how the write ended. Says whether every state's record has the operation, and warns of each that lacks it.

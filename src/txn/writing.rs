@@ -51,7 +51,8 @@ pub fn write(
         written: stores.map(|_| None),
         ..Outcome::default()
     };
-    match write_states(draft, participants, readings, write, &mut outcome) {
+    let recorded = recording.check(write);
+    match recorded.and_then(|()| write_states(draft, participants, readings, write, &mut outcome)) {
         Ok(()) => outcome.status = Status::Applied,
         Err(error) => outcome.add(error),
     }

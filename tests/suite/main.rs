@@ -9,6 +9,7 @@ mod checking;
 mod children;
 mod deposed;
 mod docs;
+mod doubts;
 mod faults;
 mod finding;
 mod first_steps;

@@ -72,9 +72,11 @@ impl Journal {
             return;
         }
         let operations: Vec<Operation> = self.read().flatten().collect();
-        let mut needed = runs_of_unfinished_undos(&operations);
+        let old: HashSet<&str> = excess.iter().flatten().map(|it| it.run()).collect();
+        let is_recent = |run: &str| run == current || !old.contains(run);
+        let mut needed = runs_of_unfinished_undos(&operations, is_recent);
         needed.insert(current);
-        for run in excess {
+        for run in &excess {
             if run
                 .iter()
                 .any(|entry| needed.contains(entry.run()) || entry.is_unfinished())
@@ -89,7 +91,11 @@ impl Journal {
 }
 
 /// The ids of the runs that are being undone, and of the undos that have begun on them.
-fn runs_of_unfinished_undos(operations: &[Operation]) -> HashSet<&str> {
+/// An undo of one part of a run may be all that was meant, so it keeps the run only while it `is_recent` itself.
+fn runs_of_unfinished_undos(
+    operations: &[Operation],
+    is_recent: impl Fn(&str) -> bool,
+) -> HashSet<&str> {
     let undos = || {
         operations
             .iter()
@@ -108,7 +114,8 @@ fn runs_of_unfinished_undos(operations: &[Operation]) -> HashSet<&str> {
     let mut runs = HashSet::default();
     for (undo, target) in undos() {
         let meant_the_whole_run = undo.header.one_of_many || !undo.status.is_final();
-        if meant_the_whole_run && standing.contains(run_of(target)) {
+        let may_go_on = meant_the_whole_run || is_recent(&undo.header.id);
+        if may_go_on && standing.contains(run_of(target)) {
             runs.extend([undo.header.id.as_str(), run_of(target)]);
         }
     }

@@ -9,12 +9,22 @@ use crate::sides::{Role, Sides};
 
 /// Adds an operation of a run over many states, with a backup of 10,000 bytes, and gives its name.
 fn add(journal: &Journal, run: &str, undoes: Option<&str>, status: Status) -> String {
+    add_with(journal, run, undoes, status, true)
+}
+
+fn add_with(
+    journal: &Journal,
+    run: &str,
+    undoes: Option<&str>,
+    status: Status,
+    is_of_many: bool,
+) -> String {
     let draft = journal.draft(run).unwrap();
     draft.back_up(Role::Source, &[0; 10_000]).unwrap();
     let state = json!({"location": "s", "lineage": "l", "serial_before": 1, "serial_after": 2, "locator": {}});
     let header = json!({
         "format_version": 1, "id": run, "time": "2026-01-01T00:00:00Z", "who": "", "command": [], "directory": "",
-        "summary": "", "undoes": undoes, "one_of_many": true, "states": [state],
+        "summary": "", "undoes": undoes, "one_of_many": is_of_many, "states": [state],
     });
     draft
         .publish(&serde_json::from_str(&header.to_string()).unwrap())
@@ -59,6 +69,23 @@ fn a_run_stays_until_its_undo_is_finished() {
     assert_eq!(runs_within(&journal, 1, 1, "b"), "b undo a a");
     add(&journal, "rest", Some(&second), Status::Applied);
     assert_eq!(runs_within(&journal, 1, 1, "rest"), "rest");
+}
+
+#[test]
+fn a_run_that_is_undone_one_state_at_a_time_stays_to_the_last() {
+    let home = tempfile::tempdir().unwrap();
+    let journal = Journal::new(Some(home.path().into()));
+    let parts = ["a"; 5].map(|run| add(&journal, run, None, Status::Applied));
+    for (number, part) in parts.iter().enumerate().skip(1) {
+        let undo = format!("undo{number}");
+        add_with(&journal, &undo, Some(part), Status::Applied, false);
+        assert_eq!(
+            runs_within(&journal, 1, 1, &undo),
+            format!("{undo} a a a a a")
+        );
+    }
+    add(&journal, "b", None, Status::Applied);
+    assert_eq!(runs_within(&journal, 1, 1, "b"), "b");
 }
 
 /// The journal as two runs see it.

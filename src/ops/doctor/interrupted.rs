@@ -17,7 +17,7 @@ use crate::txn::Snapshot;
 pub fn findings(context: &Context, open: &Arc<OpenState>, now: &Arc<State>) -> Vec<Finding> {
     let history = History::read(&context.run.journal, &*open.store, || Some(now.clone()));
     let mut findings = Vec::new();
-    if let Some(warning) = &history.warning {
+    if let Some(warning) = &history.warning() {
         findings.push(Finding::advice(
             "record_unusable",
             warning,

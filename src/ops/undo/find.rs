@@ -32,6 +32,8 @@ struct Search<'a> {
     context: &'a Context,
     /// The states that the command line leads to, each with its history.
     here: Vec<(Arc<OpenState>, History)>,
+    /// The states that a glob or a prefix led to, and that could not be opened.
+    unopened: Vec<Unopened>,
     /// The same states, by their location.
     named: HashMap<String, Arc<OpenState>>,
     /// The roots that were opened for the journal's operations. The workspaces of one root share it.
@@ -46,6 +48,7 @@ pub fn tasks(
     context: &Context,
     id: Option<&str>,
     here: Vec<Arc<OpenState>>,
+    unopened: Vec<Unopened>,
     scope: Scope,
 ) -> Result<Vec<Task>> {
     let with_location = |state: &Arc<OpenState>| (state.location().to_owned(), state.clone());
@@ -54,14 +57,15 @@ pub fn tasks(
         named: here.iter().rev().map(with_location).collect(),
         roots: RefCell::default(),
         here: histories_of(context, here),
+        unopened,
         scope,
         below: OnceCell::new(),
     };
-    search.announce_unread_records();
     if let Some(id) = id {
         return search.tasks(id);
     }
     let latest = search.latest()?;
+    search.check_is_latest(&latest)?;
     match search.rest_of_undo(&latest) {
         Some(tasks) => Ok(tasks),
         None => search.tasks(&latest.header.id),
@@ -69,15 +73,38 @@ pub fn tasks(
 }
 
 impl Search<'_> {
-    /// Among many states, a part of another machine's run could hide in a record that cannot be read.
-    fn announce_unread_records(&self) {
-        let histories = self.here.iter().map(|(_, history)| history);
-        let warnings = some_of(histories.filter_map(|it| it.warning.as_ref()), 3);
-        if self.here.len() > 1 && !warnings.is_empty() {
-            (self.context.run.announce)(&format!(
-                "Only this machine's part of some histories is searched: {warnings}"
-            ));
+    /// The histories that were searched.
+    fn histories(&self) -> impl Iterator<Item = &History> {
+        let below = self.below.get().into_iter().flatten();
+        self.here.iter().chain(below).map(|(_, history)| history)
+    }
+
+    /// Refuses where a later operation of another machine could hide in a record that cannot be read.
+    fn check_is_latest(&self, latest: &Operation) -> Result<()> {
+        let id = &latest.header.id;
+        let mut doubtful = self.histories().filter(|it| !it.explains_serial());
+        match doubtful.find_map(|it| it.gap().filter(|gap| gap.is_fault())) {
+            Some(gap) => Err(gap.refusal("which operation is the latest").suggest(
+                format!(
+                    "the latest that is known here made {}; to take that back",
+                    latest.header.summary
+                ),
+                Next::Undo(id.clone()),
+            )),
+            None => self.check_all_were_opened("which operation is the latest"),
         }
+    }
+
+    fn check_all_were_opened(&self, question: &str) -> Result<()> {
+        let Some(Unopened { location, error }) = self.unopened.first() else {
+            return Ok(());
+        };
+        let why =
+            format!("cannot tell {question}, since the history of {location} cannot be searched");
+        Err(ErrorKind::CannotTell
+            .because(why)
+            .and(error.clone())
+            .hint("or name only the states to take back"))
     }
 
     fn below(&self) -> &[(Arc<OpenState>, History)] {
@@ -207,7 +234,7 @@ impl Search<'_> {
         let warnings = self
             .here
             .iter()
-            .filter_map(|(_, history)| history.warning.clone());
+            .filter_map(|(_, history)| history.warning());
         ErrorKind::NotFound
             .because(why)
             .with_hints(warnings.take(3))
@@ -233,8 +260,14 @@ impl Search<'_> {
         if found.is_empty() {
             found = recorded_in(self.below(), id);
         }
-        if self.scope != Scope::Workspace {
-            found.extend(self.rest_of_run(&found, &mut tasks));
+        let is_of_many = |it: &Found| it.beside.is_some() && it.operation.header.one_of_many;
+        if found.iter().any(is_of_many) {
+            let question = format!("which states {} changed", printable(id));
+            self.check_all_were_opened(&question)?;
+            check_records(self.histories(), &question)?;
+            if self.scope != Scope::Workspace {
+                found.extend(self.rest_of_run(&found, &question, &mut tasks)?);
+            }
         }
         let mut names = HashSet::default();
         found.retain(|Found { operation, .. }| {
@@ -271,15 +304,26 @@ impl Search<'_> {
 
     /// The operations of another machine's run over many states, from the records in every root that it lists.
     /// A root that cannot be opened becomes a failed task, unless `found` has its part by a URL.
-    fn rest_of_run(&self, found: &[Found], failed: &mut Vec<Task>) -> Vec<Found> {
+    fn rest_of_run(
+        &self,
+        found: &[Found],
+        question: &str,
+        failed: &mut Vec<Task>,
+    ) -> Result<Vec<Found>> {
         let Some(first) = found.first() else {
-            return Vec::new();
+            return Ok(Vec::new());
         };
         let (header, here) = (&first.operation.header, first.beside.as_ref());
         let own = here.and_then(|here| first.operation.touched_at(here.location()));
         let (Some(here), Some(own), true) = (here, own, header.one_of_many) else {
-            return Vec::new();
+            return Ok(Vec::new());
         };
+        if header.roots.is_empty() && self.scope == Scope::Directory && self.below.get().is_none() {
+            let why = format!("cannot tell {question}: that run spanned too many roots to list");
+            return Err(ErrorKind::CannotTell
+                .because(why)
+                .hint("name its states, with the glob or the prefix that it had"));
+        }
         if header.roots.is_empty() {
             (self.context.run.announce)(
                 "That run spanned too many roots to list, so only those that you name are taken back.",
@@ -317,7 +361,9 @@ impl Search<'_> {
             .map(|(state, _)| state.identity())
             .collect();
         states.retain(|state| !known.contains(state.identity()));
-        recorded_in(&histories_of(self.context, states), &header.id)
+        let histories = histories_of(self.context, states);
+        check_records(histories.iter().map(|(_, it)| it), question)?;
+        Ok(recorded_in(&histories, &header.id))
     }
 
     fn task(&self, Found { operation, beside }: Found, company: Company) -> Task {
@@ -358,10 +404,13 @@ impl Search<'_> {
         if let Some(state) = self.named.get(&touched.location) {
             return Ok(state.clone());
         }
-        self.reopen(&touched.locator).map_err(|error| Unopened {
-            location: touched.location.clone(),
-            error,
-        })
+        let reopened = self.reopen(&touched.locator);
+        reopened
+            .and_then(|it| reopen::unless_reconfigured(it, touched))
+            .map_err(|error| Unopened {
+                location: touched.location.clone(),
+                error,
+            })
     }
 
     fn reopen(&self, locator: &Locator) -> Result<Arc<OpenState>> {
@@ -378,6 +427,20 @@ impl Search<'_> {
             .entry(of_root)
             .or_insert_with_key(|of_root| Root::open(access, of_root.clone()));
         root.clone()?.state_of(locator.workspace.clone())
+    }
+}
+
+/// Refuses where a part of another machine's run could hide in a record that cannot be read.
+/// That run could write its records, so a denied read here does not mean that there is none.
+fn check_records<'a>(
+    mut histories: impl Iterator<Item = &'a History>,
+    question: &str,
+) -> Result<()> {
+    match histories.find_map(|it| it.gap().filter(|gap| gap.is_fault())) {
+        Some(gap) => Err(gap.refusal(question).hint(
+            "or undo it on the machine that made it, or one workspace at a time with --workspace",
+        )),
+        None => Ok(()),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Works out the inverse of an operation, for the states as they are now.
 
 mod find;
+mod place;
 
 use std::cell::LazyCell;
 use std::sync::Arc;
@@ -54,6 +55,7 @@ pub(super) fn draft(
 
     let (contents, before) = contents_of(operation, job.states.landing())
         .map_err(|error| error.at(format!("cannot undo {id}")))?;
+    place::check(operation, job, &contents.edits, before.as_ref(), &states)?;
     if contents.edits.replaces_all || contents.edits.merges_repeats {
         return put_back_whole(operation, &states.source, before);
     }
@@ -77,6 +79,16 @@ pub(super) fn draft(
         reason: format!("undo {id} ({})", operation.header.summary).into(),
     };
     let mut draft = Draft::of_intent(inversion.intent()?, &states, context.options.skip_missing)?;
+    let has_record =
+        readings.source.history.gap().is_none() && !readings.source.history.lacks_record();
+    if operation.header.saved_change.is_some() && has_record && context.run.keeps_record {
+        let why = "unless the record has this undo, the next `apply` on another machine takes the change file as done";
+        draft.notes.needs_record = Some(
+            ErrorKind::CannotTell
+                .because(why)
+                .hint("to undo it all the same, add --no-record"),
+        );
+    }
     super::outputs::take_back(job, operation, &contents.edits, &mut draft);
     Ok(draft)
 }
