@@ -2,13 +2,16 @@
 
 mod companions;
 mod overwrite;
+mod reading;
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Seek, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
+use bytes::Bytes;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
@@ -24,40 +27,47 @@ use crate::state::Content;
 use crate::text::{self, DOCUMENT_LIMIT};
 
 const LOCK: &str = "the operating system's file lock";
+/// The suffix of the copy that lies beside a state while it is written.
+const COPY: &str = ".tfsurgeon-backup";
 
 /// The local backend: one file for each workspace.
 pub struct Local {
     pub default: PathBuf,
     /// The folder of the other workspaces, unless the file was named outright.
     pub workspaces: Option<PathBuf>,
+    /// How long a read waits for someone else's write to end.
+    pub patience: Duration,
 }
 
 impl Backend for Local {
     fn workspaces(&self) -> Result<Vec<String>> {
-        let mut names = Vec::new();
-        if let Some(folder) = &self.workspaces
-            && let Ok(entries) = fs::read_dir(folder)
-        {
-            for entry in entries.flatten() {
-                if entry.path().is_dir()
-                    && let Ok(name) = entry.file_name().into_string()
-                {
-                    names.push(name);
-                }
-            }
-        }
-        Ok(super::with_default(names.into_iter()))
+        let Some(folder) = &self.workspaces else {
+            return Ok(vec![DEFAULT_WORKSPACE.to_owned()]);
+        };
+        let entries = match fs::read_dir(folder).and_then(Iterator::collect) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
+            listed => listed.map_err(|cause| Error::io("list", folder, &cause))?,
+        };
+        let folders = entries.into_iter().filter(|entry| entry.path().is_dir());
+        let names = folders.filter_map(|entry| entry.file_name().into_string().ok());
+        Ok(super::with_default(names))
     }
 
     fn open(self: Arc<Self>, workspace: &str) -> Result<Box<dyn StateStore>> {
-        Ok(Box::new(StateFile::at(self.path_of(workspace)?)))
+        Ok(Box::new(StateFile::at(
+            self.path_of(workspace)?,
+            self.patience,
+        )))
     }
 
     fn open_or_new(self: Arc<Self>, workspace: &str) -> Result<Box<dyn StateStore>> {
         match (self.path_of(workspace), &self.workspaces) {
             (Err(_), Some(folder)) => Ok(Box::new(StateFile {
                 lacks_folder: true,
-                ..StateFile::at(folder.join(workspace).join("terraform.tfstate"))
+                ..StateFile::at(
+                    folder.join(workspace).join("terraform.tfstate"),
+                    self.patience,
+                )
             })),
             _ => self.open(workspace),
         }
@@ -65,7 +75,7 @@ impl Backend for Local {
 }
 
 impl StateFile {
-    fn at(path: PathBuf) -> Self {
+    fn at(path: PathBuf, patience: Duration) -> Self {
         let location = real_path(&path).to_string_lossy().into_owned();
         // Hard links to one file have different real paths.
         let identity = match path.metadata() {
@@ -83,12 +93,25 @@ impl StateFile {
             path,
             description,
             lacks_folder: false,
+            patience,
             held: Mutex::default(),
         }
     }
 }
 
 impl Local {
+    pub fn new(
+        default: PathBuf,
+        workspaces: Option<PathBuf>,
+        lock_timeout: Option<Duration>,
+    ) -> Self {
+        Self {
+            default,
+            workspaces,
+            patience: reading::patience(lock_timeout),
+        }
+    }
+
     fn path_of(&self, workspace: &str) -> Result<PathBuf> {
         if workspace == DEFAULT_WORKSPACE {
             return Ok(self.default.clone());
@@ -107,6 +130,7 @@ struct StateFile {
     description: Description,
     /// It is of a new workspace, whose folder comes with the file.
     lacks_folder: bool,
+    patience: Duration,
     held: Mutex<Option<Held>>,
 }
 
@@ -133,6 +157,12 @@ use FcntlArg::{F_GETLK as GET_LOCK, F_SETLK as SET_LOCK};
 /// Terraform does not see `flock`. Linux's own kind is not lost when another descriptor of the file is closed.
 #[cfg(target_os = "linux")]
 use FcntlArg::{F_OFD_GETLK as GET_LOCK, F_OFD_SETLK as SET_LOCK};
+
+/// Whether the file is locked through another descriptor.
+fn is_locked(file: &File) -> bool {
+    let mut lock = whole_file();
+    fcntl(file, GET_LOCK(&mut lock)).is_ok() && i64::from(lock.l_type) != i64::from(libc::F_UNLCK)
+}
 
 impl StateFile {
     fn held(&self) -> MutexGuard<'_, Option<Held>> {
@@ -198,6 +228,29 @@ impl StateFile {
         folder.ancestors().skip(1).take(2).try_for_each(sync_folder)
     }
 
+    /// Rewrites the file, with a copy of `old` beside it for as long as a fault could tear it.
+    fn overwrite(&self, file: &File, old: &Bytes, new: &Content) -> Result<(), WriteError> {
+        let copy = self.companion_path(COPY);
+        // The copy beside a torn file is the last whole state, so torn bytes must not replace it.
+        let was_torn = old.first() == Some(&overwrite::MARK) && copy.is_file();
+        if !was_torn {
+            companions::replace_whole(&copy, old, self.permissions())
+                .map_err(|cause| Error::io("write", &copy, &cause))?;
+        }
+        let replaced = overwrite::replace(file, old, new);
+        let is_spare = match &replaced {
+            Err(failure) => failure.is_intact && !was_torn,
+            Ok(()) => !was_torn || fs::read(&copy).is_ok_and(|it| it == new.to_vec()),
+        };
+        if is_spare {
+            _ = fs::remove_file(&copy);
+        }
+        replaced.map_err(|failure| {
+            let error = Error::io("write", &self.path, &failure.cause);
+            WriteError::new(error, !failure.is_intact)
+        })
+    }
+
     /// Whether the path still names this open file. An editor or a checkout may have put another there.
     fn is_at_path(&self, file: &File) -> bool {
         let inode =
@@ -231,9 +284,7 @@ impl StateStore for StateFile {
                     .map_err(|it| Error::io("read", &self.path, &it))?;
                 text::read_limited(file, size.len(), DOCUMENT_LIMIT, &self.path)?
             }
-            None if self.path.is_dir() => return Err(not_a_file(&self.path)),
-            None if !self.path.try_exists().unwrap_or(true) => Vec::new(),
-            None => text::read_file(&self.path, DOCUMENT_LIMIT)?,
+            None => self.read_unlocked()?,
         };
         Ok(Stored::of(bytes.into()))
     }
@@ -296,10 +347,7 @@ impl StateStore for StateFile {
         if !is_unchanged || !self.is_at_path(file) {
             return Err(super::changed_by_another(super::THE_STATE).into());
         }
-        if let Err(failure) = overwrite::replace(file, &expected.bytes, content) {
-            let error = Error::io("write", &self.path, &failure.cause);
-            return Err(WriteError::new(error, !failure.is_intact));
-        }
+        self.overwrite(file, &expected.bytes, content)?;
         // The source of a move is written next, so a new file's name must be on disk by then.
         if *is_new && let Some(folder) = self.path.parent() {
             sync_folder(folder).map_err(|cause| {
@@ -309,15 +357,23 @@ impl StateStore for StateFile {
         Ok(Written::default())
     }
 
+    fn copy_before_tear(&self) -> Option<PathBuf> {
+        let copy = Some(self.companion_path(COPY)).filter(|it| it.is_file())?;
+        let is_torn = match self.held().as_ref() {
+            Some(held) => overwrite::is_marked(&held.file),
+            None => File::open(&self.path).is_ok_and(|file| overwrite::is_marked(&file)),
+        };
+        is_torn.then_some(copy)
+    }
+
     fn companions(&self) -> Option<&dyn super::Companions> {
         Some(self)
     }
 
     fn look_at_locks(&self) -> Result<Locks> {
-        let mut lock = whole_file();
-        let is_known =
-            File::open(&self.path).is_ok_and(|file| fcntl(&file, GET_LOCK(&mut lock)).is_ok());
-        let is_held = is_known && i64::from(lock.l_type) != i64::from(libc::F_UNLCK);
+        // Outside Linux, closing a second descriptor of the file would release our own lock.
+        let is_ours = self.held().is_some();
+        let is_held = is_ours || File::open(&self.path).is_ok_and(|file| is_locked(&file));
         Ok(Locks::held_by(is_held.then(|| self.holder())))
     }
 

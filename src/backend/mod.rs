@@ -117,6 +117,11 @@ pub trait StateStore: Send + Sync {
         Ok(backup)
     }
 
+    /// The whole copy beside a file that one of our writes has torn. It holds the state from before that write.
+    fn copy_before_tear(&self) -> Option<std::path::PathBuf> {
+        None
+    }
+
     /// The files beside the state, where this store can keep any.
     fn companions(&self) -> Option<&dyn Companions> {
         None

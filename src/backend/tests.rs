@@ -4,6 +4,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
+use std::time::Duration;
 
 use super::memory::{Fault, Memory};
 use super::*;
@@ -18,6 +19,7 @@ fn local(path: &Path) -> Arc<dyn Backend> {
     Arc::new(Local {
         default: path.to_owned(),
         workspaces: None,
+        patience: Duration::ZERO,
     })
 }
 
@@ -114,6 +116,55 @@ fn a_local_companion_must_be_a_regular_file() {
         }
     }
     assert_eq!(fs::read(path("state")).unwrap(), b"old");
+}
+
+#[test]
+fn a_local_read_waits_only_while_a_locked_file_is_not_whole() {
+    const WHOLE: &str = r#"{"outputs": {}, "serial": 2}"#;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("state");
+    fs::write(&path, WHOLE).unwrap();
+    let (writer, hasty) = (open(&local(&path)), open(&local(&path)));
+    let info = LockInfo::new("theirs", "apply");
+    assert!(writer.try_lock(&info, false).unwrap().is_none());
+    assert_eq!(hasty.read().unwrap().bytes, WHOLE);
+    let patient: Arc<dyn Backend> = Arc::new(Local::new(path.clone(), None, Some(Duration::MAX)));
+    for part in ["", r#"{"outputs": {}"#, "\x18}"] {
+        fs::write(&path, part).unwrap();
+        let error = hasty.read().err().unwrap();
+        assert_eq!(error.kind(), ErrorKind::Locked);
+        assert!(error.to_string().contains("theirs") && !hasty.is_absent());
+        std::thread::scope(|scope| {
+            let reader = scope.spawn(|| open(&patient).read().unwrap().bytes);
+            fs::write(&path, WHOLE).unwrap();
+            assert_eq!(reader.join().unwrap(), WHOLE);
+        });
+    }
+    fs::write(&path, "{").unwrap();
+    writer.unlock().unwrap();
+    assert_eq!(hasty.read().unwrap().bytes, "{");
+}
+
+#[test]
+fn the_copy_beside_a_torn_file_stays_until_it_is_put_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, copy) = ("state", "state.tfsurgeon-backup");
+    let [path, copy] = [path, copy].map(|name| folder.path().join(name));
+    let store = open(&local(&path));
+    fs::write(&copy, "whole").unwrap();
+    for other_damage in ["", "who", "\0hole"] {
+        fs::write(&path, other_damage).unwrap();
+        assert_eq!(store.copy_before_tear(), None);
+    }
+    for (text, stays) in [("older", true), ("whole", false)] {
+        fs::write(&path, "\x18orn").unwrap();
+        assert_eq!(
+            fs::read(store.copy_before_tear().unwrap()).unwrap(),
+            b"whole"
+        );
+        assert!(store.write(&content(text), &store.read().unwrap()).is_ok());
+        assert_eq!(copy.exists(), stays);
+    }
 }
 
 #[test]

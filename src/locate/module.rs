@@ -135,10 +135,11 @@ impl RootModule {
             here.join(given.filter(|path| !path.is_empty()).unwrap_or(usual))
         };
         Ok(match kind_of(config) {
-            "local" => Some(Arc::new(Local {
-                default: path("path", "terraform.tfstate"),
-                workspaces: Some(path("workspace_dir", "terraform.tfstate.d")),
-            })),
+            "local" => Some(Arc::new(Local::new(
+                path("path", "terraform.tfstate"),
+                Some(path("workspace_dir", "terraform.tfstate.d")),
+                access.lock_timeout,
+            ))),
             "s3" if !access.via_terraform && !self.brings_credentials(access) => {
                 let arguments = locator.with_flags(config.arguments.clone());
                 Some(Arc::new(S3::new(

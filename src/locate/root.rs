@@ -131,10 +131,8 @@ impl Root {
 /// The backend of a state that is named by a path or a URL.
 fn named_backend(access: &Access, locator: &Locator, state: &str) -> Result<Arc<dyn Backend>> {
     if !state.contains("://") {
-        return Ok(Arc::new(Local {
-            default: PathBuf::from(state),
-            workspaces: None,
-        }));
+        let path = PathBuf::from(state);
+        return Ok(Arc::new(Local::new(path, None, access.lock_timeout)));
     }
     let (bucket, key) = split_url(access, state)?;
     if is_prefix(state) {

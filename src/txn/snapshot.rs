@@ -24,9 +24,8 @@ impl Snapshot {
     /// Reads without a lock, and says so where one of our writes has torn the file.
     pub fn look(journal: &Journal, store: &dyn StateStore) -> Result<Self> {
         let mut snapshot = Self::read(store)?;
-        if let Some((operation, _)) = torn_by(journal, store, &snapshot) {
-            let (location, id) = (&store.describe().location, &operation.header.id);
-            let why = format!("{location} is torn: operation {id} was cut off while writing it");
+        if let Some(tear) = torn_by(journal, store, &snapshot) {
+            let why = format!("{} is torn: {tear}", store.describe().location);
             snapshot.state = Err(ErrorKind::InvalidState
                 .because(why)
                 .suggest("put it back", Next::Repair));

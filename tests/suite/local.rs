@@ -103,7 +103,7 @@ fn a_write_that_is_killed_is_recovered_by_the_next_run() {
     let is_torn = || {
         let mut first = [1];
         std::os::unix::fs::FileExt::read_at(&file, &mut first, 0).unwrap();
-        first == [0]
+        first == [0x18]
     };
     let tear = || {
         wait_for("a kill inside the write", || {
@@ -121,6 +121,11 @@ fn a_write_that_is_killed_is_recovered_by_the_next_run() {
     sandbox.tfs("doctor").exits(1).says("torn");
     sandbox.tfs("doctor --repair -y").ok();
     assert!(sandbox.state() == state);
+    tear();
+    sandbox.tfs_on_new_runner("list").refuses("torn");
+    sandbox.tfs_on_new_runner("doctor --repair -y").ok();
+    assert!(sandbox.state() == state);
+    assert_eq!(tree(&sandbox.path("")).len(), 1);
     tear();
     sandbox.tfs(MOVE).ok().says("Recovered");
     assert_eq!(

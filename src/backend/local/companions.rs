@@ -14,12 +14,12 @@ use crate::text::{self, DOCUMENT_LIMIT};
 
 impl StateFile {
     /// A companion lies beside the real file, so that every link to the state finds the same one.
-    fn companion_path(&self, suffix: &str) -> PathBuf {
+    pub(super) fn companion_path(&self, suffix: &str) -> PathBuf {
         PathBuf::from(format!("{}{suffix}", self.description.location))
     }
 
     /// The state file's permission bits, or those that a new state file would get.
-    fn permissions(&self) -> Permissions {
+    pub(super) fn permissions(&self) -> Permissions {
         let mode = match self.path.metadata() {
             Ok(metadata) => metadata.permissions().mode() & 0o777,
             Err(_) => 0o600,
@@ -61,7 +61,7 @@ impl Companions for StateFile {
 }
 
 /// Writes a temporary file and renames it, so that a reader never sees half of one.
-fn replace_whole(path: &Path, bytes: &[u8], permissions: Permissions) -> io::Result<()> {
+pub(super) fn replace_whole(path: &Path, bytes: &[u8], permissions: Permissions) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     // A pattern that ignores the file then also ignores what a kill leaves behind.
     let mut prefix = path.file_name().unwrap_or_default().to_owned();

@@ -193,11 +193,8 @@ fn examine_one(
         &snapshot.state,
         txn::torn_by(&context.run.journal, store, &snapshot),
     ) {
-        (_, Some((operation, _))) => {
-            let message = format!(
-                "the file is torn: operation {} was cut off while writing it",
-                operation.header.id
-            );
+        (_, Some(tear)) => {
+            let message = format!("the file is torn: {tear}");
             findings.push(
                 Finding::problem("torn_file", message, "put back the state as it was before")
                     .mended_by(Repair::TornFile),
