@@ -77,12 +77,20 @@ fn each_scenario_is_solved_from_one_plan() {
 
 #[test]
 fn running_plans_brings_each_scenario_to_its_end_in_one_write() {
-    for folder in folders(fixture("scenarios")).iter().filter(|it| {
-        !it.file_name()
-            .unwrap()
-            .to_string_lossy()
-            .starts_with("aws-")
-    }) {
+    solve_by_planning(|name| !name.starts_with("aws-"), "");
+}
+
+/// The objects of these states are in no account, so nothing can be refreshed.
+#[test]
+fn running_plans_brings_each_aws_scenario_to_its_end_in_one_write() {
+    solve_by_planning(|name| name.starts_with("aws-"), "-refresh=false");
+}
+
+fn solve_by_planning(is_wanted: fn(&str) -> bool, plan_flags: &str) {
+    let mut wanted = folders(fixture("scenarios"));
+    wanted.retain(|it| is_wanted(&it.file_name().unwrap().to_string_lossy()));
+    assert!(!wanted.is_empty());
+    for folder in &wanted {
         let (sandbox, expected) = (scenario(folder), read_json(folder.join("expected.json")));
         sandbox.terraform("init");
         let (files, serial) = (
@@ -91,7 +99,10 @@ fn running_plans_brings_each_scenario_to_its_end_in_one_write() {
                 .as_u64()
                 .unwrap(),
         );
-        let report = sandbox.tfs("fix --run-plan -y --json").ok().json();
+        let report = sandbox
+            .tfs(&format!("fix --run-plan -y --json -- {plan_flags}"))
+            .ok()
+            .json();
         assert_eq!(
             pairs(&report["moves"]),
             pairs(&expected["moves"]),
@@ -103,7 +114,9 @@ fn running_plans_brings_each_scenario_to_its_end_in_one_write() {
             serial + u64::from(expected["moves"] != json!([]))
         );
         let plan = sandbox
-            .shell("terraform plan -out=tfplan >&2; terraform show -json tfplan")
+            .shell(&format!(
+                "terraform plan {plan_flags} -out=tfplan >&2; terraform show -json tfplan"
+            ))
             .ok()
             .json();
         let actions = plan["resource_changes"]

@@ -37,7 +37,7 @@ fn refused(sandbox: &Sandbox, content: impl AsRef<[u8]>, cause: &str) -> Run {
 fn edit_is_invalid(cause: &str, edit: impl FnOnce(&mut Value)) {
     let (sandbox, mut file) = folder();
     edit(&mut file);
-    refused(&sandbox, file.to_string(), cause).refuses_as("invalid_input", "");
+    refused(&sandbox, file.to_string(), cause).refuses_as("invalid_input", cause);
 }
 
 #[test]
@@ -46,21 +46,19 @@ fn a_damaged_file() {
     let whole = file.to_string();
     let conflict = format!("<<<<<<< HEAD\n{whole}\n=======\n{whole}\n>>>>>>> theirs\n");
     let deep = "[".repeat(100_000);
-    let texts = [
-        "",
-        "{}",
-        "[]",
-        "null",
-        &whole[..whole.len() / 2],
-        &conflict,
-        &deep,
+    let other_json = "JSON, but not a change file";
+    let contents: [(&[u8], &str); 8] = [
+        (b"", "truncated"),
+        (b"{}", other_json),
+        (b"[]", other_json),
+        (b"null", other_json),
+        (&whole.as_bytes()[..whole.len() / 2], "truncated"),
+        (conflict.as_bytes(), "not valid JSON at line 1"),
+        (deep.as_bytes(), "truncated"),
+        (b"\x80\xff\x00", "neither UTF-8 nor UTF-16"),
     ];
-    for content in texts
-        .map(str::as_bytes)
-        .into_iter()
-        .chain([&b"\x80\xff\x00"[..]])
-    {
-        refused(&sandbox, content, "").refuses_as("invalid_input", "");
+    for (content, cause) in contents {
+        refused(&sandbox, content, cause).refuses_as("invalid_input", cause);
     }
 }
 
@@ -119,8 +117,13 @@ fn a_move_to_another_type() {
 
 #[test]
 fn a_move_to_what_is_no_address() {
-    for address in ["terraform_data.x[", "module.m", "terraform_data.*", ""] {
-        edit_is_invalid("", |file| {
+    for (address, cause) in [
+        ("terraform_data.x[", "expected a key"),
+        ("module.m", "not the address of a resource"),
+        ("terraform_data.*", "not an exact address"),
+        ("", "expected a name"),
+    ] {
+        edit_is_invalid(cause, |file| {
             file["steps"][0]["moves"][0]["to"] = json!(address)
         });
     }
@@ -128,8 +131,12 @@ fn a_move_to_what_is_no_address() {
 
 #[test]
 fn a_move_without_a_usable_fingerprint() {
-    for fingerprint in [Value::Null, json!(""), json!("id:xyz")] {
-        edit_is_invalid("", |file| {
+    for (fingerprint, cause) in [
+        (Value::Null, "expected a string"),
+        (json!(""), "not a fingerprint"),
+        (json!("id:xyz"), "not a fingerprint"),
+    ] {
+        edit_is_invalid(cause, |file| {
             file["steps"][0]["moves"][0]["fingerprint"] = fingerprint
         });
     }
@@ -166,9 +173,8 @@ fn a_program_an_endpoint_or_credentials() {
 
 #[test]
 fn a_url_that_is_not_of_s3() {
-    edit_is_invalid("", |file| {
+    edit_is_invalid("s3://", |file| {
         let state = file["steps"][0]["state"].as_object_mut().unwrap();
-        state.remove("root");
         state.remove("workspace");
         state.insert("url".to_owned(), json!("http://127.0.0.1:9/state"));
     });

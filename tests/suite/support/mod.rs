@@ -226,7 +226,10 @@ impl Run {
     /// Exit 1 with the cause and a next step.
     #[track_caller]
     pub fn refuses(&self, cause: &str) -> &Self {
-        self.exits(1).says(cause).says("hint")
+        self.exits(1).says(cause);
+        // Every error in JSON has the key `hints`, even if the list is empty.
+        let is_json = serde_json::from_str::<Value>(&self.out).is_ok_and(|it| it.is_object());
+        self.says(if is_json { "\"hints\":[\"" } else { "hint: " })
     }
 
     /// Exit 1 from a `--json` run, with this `error.kind`, the cause in its message, and a next step.

@@ -84,3 +84,92 @@ pub fn of_objection(objection: &Objection, shown: impl Fn(&AttributePath) -> Str
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Objection::*;
+    use super::*;
+
+    /// A path is printed only as `shown` gives it, since a map's key may be a secret.
+    #[test]
+    fn each_objection_has_its_words() {
+        let path = || "zone".parse::<AttributePath>().unwrap();
+        let table = [
+            (
+                ReplacedInTrial(Vec::new()),
+                "a trial plan replaced it there",
+            ),
+            (
+                ReplacedInTrial(vec!["a".into(), "b".into()]),
+                "a trial plan replaced it there, because of a, b",
+            ),
+            (OtherName(path()), "the new one has another name (<zone>)"),
+            (
+                OtherParent(path()),
+                "the new one gives another parent (<zone>)",
+            ),
+            (OtherPlace(path()), "the new one is somewhere else (<zone>)"),
+            (
+                ForcesReplacement(path()),
+                "<zone> differs, which forces a replacement",
+            ),
+            (
+                OtherProvider,
+                "it looks the same, but uses another provider configuration",
+            ),
+            (
+                MayIdentify(path()),
+                "<zone> differs, which may mean another object",
+            ),
+            (
+                DoubtfulParent(path()),
+                "<zone> came from an object that is unresolved or goes away",
+            ),
+            (
+                MostlyDifferent,
+                "it has the same name, but most of its settings differ",
+            ),
+            (
+                NothingNamesIt(path()),
+                "<zone> differs, and no name shows that it is the same object",
+            ),
+            (
+                UnrelatedUsers,
+                "it looks the same, but other objects use the new one",
+            ),
+            (
+                UnrelatedNeighbours,
+                "it looks the same, but the objects around it go and unrelated ones arrive",
+            ),
+            (
+                OtherCallName,
+                "it looks the same, but the new module is given a name that no old object has",
+            ),
+            (
+                OtherList,
+                "the two are in different lists, and no name ties them",
+            ),
+            (Parked, "it is parked, and no name ties it to the new one"),
+            (EntryGoes, "the rest of its entry in the list goes away"),
+            (
+                UsersPointElsewhere,
+                "what uses the new one used another object",
+            ),
+            (
+                LeavesModule,
+                "it looks the same, but its own module instance stays",
+            ),
+            (
+                OnlyLooksAlike,
+                "only common settings agree, which an unrelated object would have too",
+            ),
+            (
+                NothingKnown,
+                "the plan knows nothing of it that could tell it from another",
+            ),
+        ];
+        for (objection, words) in table {
+            assert_eq!(of_objection(&objection, |path| format!("<{path}>")), words);
+        }
+    }
+}
