@@ -106,11 +106,53 @@ impl Command {
             Self::Completions { .. } | Self::Man { .. } => SharedFlags::default(),
         }
     }
+
+    /// The paths that are looked for both from the current directory and from `-C`.
+    fn input_paths(&self) -> Vec<&Path> {
+        // From `-C`, `.` is the root itself, which is neither its own destination nor its own old version.
+        let is_other = |path: &&Path| *path != ".";
+        let paths = match self {
+            Self::Apply { paths, .. } => paths.iter().map(|it| Some(it.as_path())).collect(),
+            Self::Check(checking) => {
+                vec![checking.against.as_ref().map(Path::new).filter(is_other)]
+            }
+            Self::Fix {
+                error,
+                plan,
+                to_dir,
+                to_workspace,
+                ..
+            } => {
+                let to_dir = to_dir
+                    .as_deref()
+                    .filter(|it| is_other(it) || to_workspace.is_some());
+                vec![error.as_deref(), plan.as_deref(), to_dir]
+            }
+            Self::Mv {
+                file,
+                destination: to,
+                ..
+            } => {
+                let to_dir = to
+                    .to_dir
+                    .as_deref()
+                    .filter(|it| is_other(it) || to.to_workspace.is_some());
+                vec![file.as_deref(), to_dir]
+            }
+            Self::Explain { plan, .. } => vec![plan.as_deref()],
+            Self::Restore { restoring, .. } => vec![restoring.file.as_deref()],
+            _ => Vec::new(),
+        };
+        paths.into_iter().flatten().collect()
+    }
 }
 
 pub fn run(Cli { command, common }: Cli, words: &[String], terminal: &Terminal) -> Result<Exit> {
     let flags = command.shared_flags();
     let session = &Session::new(common, &flags, words, terminal)?;
+    for path in command.input_paths() {
+        session.check_input_path(path)?;
+    }
     dispatch(session, &flags, command).map_err(|error| error.aimed(&session.context.flags))
 }
 

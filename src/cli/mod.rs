@@ -23,6 +23,7 @@ mod outcome;
 mod preview;
 mod prompt;
 mod refactor;
+mod repeats;
 mod requests;
 mod retype;
 mod session;
@@ -66,9 +67,11 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> std::io::Result<Exi
             .any(|word| word == flag)
     };
     let terminal = Terminal::new(has("--no-color"));
-    let matches = command.try_get_matches_from(arguments);
-    let result = match matches.and_then(|mut it| Cli::from_arg_matches_mut(&mut it)) {
-        Ok(cli) => commands::run(cli, &words, &terminal),
+    let matches = repeats::keeping_every_value(command.clone()).try_get_matches_from(arguments);
+    let result = match matches {
+        Ok(mut matches) => repeats::check(&command, &matches)
+            .and_then(|()| Cli::from_arg_matches_mut(&mut matches).map_err(|it| usage_error(&it)))
+            .and_then(|cli| commands::run(cli, &words, &terminal)),
         Err(help) if !help.use_stderr() || words.len() < 2 => {
             _ = help.print();
             Ok(if help.use_stderr() {

@@ -11,7 +11,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::hint::{Hint, Next, Offer};
 use crate::locate::is_glob;
 use crate::ops::Context;
-use crate::text;
+use crate::paths::real_path;
+use crate::text::{self, shell_word};
 
 pub struct Session {
     pub common: Common,
@@ -56,12 +57,35 @@ impl Session {
         })
     }
 
-    /// Where a file that the user named is: relative to the current directory, or else to `-C`.
-    pub fn input_path(&self, path: &Path) -> PathBuf {
-        let (ours, terraforms) = (
+    /// A path as it leads from the current directory, and as Terraform would take it, from `-C`.
+    fn readings(&self, path: &Path) -> [PathBuf; 2] {
+        [
             self.here.join(path),
             self.common.base(&self.here).join(path),
-        );
+        ]
+    }
+
+    /// Refuses a path that leads to one thing from the current directory, and to another from `-C`.
+    pub fn check_input_path(&self, path: &Path) -> Result<()> {
+        let readings = self.readings(path);
+        let [ours, terraforms] = readings.each_ref().map(|it| real_path(it));
+        if path == "-" || ours == terraforms || !readings.iter().all(|it| it.exists()) {
+            return Ok(());
+        }
+        let kind = if ours.is_dir() { "folders" } else { "files" };
+        let [path, ours, terraforms] =
+            [path, &ours, &terraforms].map(|it| shell_word(it.display()));
+        Err(usage(
+            format!(
+                "{path} names two {kind}: {ours} from the current directory, and {terraforms} from -C"
+            ),
+            "give the one that you mean by its absolute path",
+        ))
+    }
+
+    /// Where a file that the user named is: relative to the current directory, or else to `-C`.
+    pub fn input_path(&self, path: &Path) -> PathBuf {
+        let [ours, terraforms] = self.readings(path);
         if !ours.exists() && terraforms.exists() {
             terraforms
         } else {

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod across;
+mod ambiguous;
 mod backends;
 mod changes;
 mod check_oracle;

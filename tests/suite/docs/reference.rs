@@ -9,6 +9,9 @@ const INTRODUCTION: &str = "\
 
 This page is generated from `--help`. Each command's section has its own flags, and those that several commands take are
 under [Shared flags](#shared-flags).
+
+A flag that takes one state, destination or file is refused if it is given two different values. For a setting such as
+`--lock-timeout` or `--profile`, the last value counts.
 ";
 
 #[derive(Clone, PartialEq)]
