@@ -3,7 +3,7 @@
 use super::{guided, preview, prompt};
 use crate::edit::Edits;
 use crate::error::Result;
-use crate::ops::{ChangePlan, Context};
+use crate::ops::{ChangePlan, Context, Request, Step};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Answer {
@@ -14,10 +14,36 @@ pub enum Answer {
     Cancel,
 }
 
+impl Answer {
+    /// What a user types for it.
+    fn word(self) -> &'static str {
+        match self {
+            Self::Accept => "yes",
+            Self::Choose => "choose",
+            Self::Print => "print",
+            Self::Settle => "settle",
+            Self::Cancel => "no",
+        }
+    }
+}
+
 /// Asks what to do, where `verb` names what accepting does. After `Choose` and `Settle`, the plan holds what the user picked.
 pub fn ask(context: &Context, plan: &mut ChangePlan, is_many: bool, verb: &str) -> Result<Answer> {
-    let question = if plan.is_pending() { verb } else { "Next" };
-    let answer = prompt::decide(question, &options(plan, is_many, verb))?;
+    let options = options(plan, is_many, verb).into_iter();
+    let answer = if plan.pending().any(needs_typed_yes) {
+        let with_word = |(label, answer): (String, Answer)| (label, answer.word(), answer);
+        prompt::decide_by_word(&options.map(with_word).collect::<Vec<_>>())?
+            .unwrap_or(Answer::Cancel)
+    } else {
+        let labelled = |(label, answer): (String, Answer)| match answer {
+            Answer::Accept | Answer::Cancel if plan.is_pending() => {
+                (format!("{label} ({})", answer.word()), answer)
+            }
+            _ => (label, answer),
+        };
+        let question = if plan.is_pending() { verb } else { "Next" };
+        prompt::decide(question, &options.map(labelled).collect::<Vec<_>>())?
+    };
     if !matches!(answer, Answer::Choose | Answer::Settle) {
         return Ok(answer);
     }
@@ -37,8 +63,15 @@ pub fn ask(context: &Context, plan: &mut ChangePlan, is_many: bool, verb: &str) 
     Ok(answer)
 }
 
+/// Whether the step forgets objects or puts older ones back, which a stray Enter must not do.
+fn needs_typed_yes(step: &Step) -> bool {
+    let edits = &step.change.edits;
+    let forgets = !edits.removed.is_empty() || !edits.removed_deposed.is_empty();
+    forgets || edits.replaces_all || matches!(step.job.request, Request::Restore(_))
+}
+
 fn options(plan: &ChangePlan, is_many: bool, verb: &str) -> Vec<(String, Answer)> {
-    let accept = format!("{verb} all (yes)");
+    let accept = format!("{verb} all");
     let only = if is_many { None } else { plan.only() };
     let mut options = Vec::new();
     if plan.is_pending() {
@@ -60,7 +93,7 @@ fn options(plan: &ChangePlan, is_many: bool, verb: &str) -> Vec<(String, Answer)
     }
     options.push((
         if plan.is_pending() {
-            "Cancel (no)"
+            "Cancel"
         } else {
             "Leave them"
         },

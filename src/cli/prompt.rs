@@ -124,3 +124,20 @@ pub fn decide<T: Clone>(prompt: &str, options: &[(String, T)]) -> Result<T> {
     )
     .map(|chosen| options[chosen].1.clone())
 }
+
+/// As `decide`, but the answer is a word that must be typed in full. Any other answer, and Enter alone, gives `None`.
+pub fn decide_by_word<T: Clone>(options: &[(String, &str, T)]) -> Result<Option<T>> {
+    let offers: Vec<String> = options
+        .iter()
+        .map(|(label, word, _)| format!("{label} ({word})"))
+        .collect();
+    let typed: String = ask(|theme| {
+        Input::with_theme(theme)
+            .with_prompt(format!("{}. Type one of those words", offers.join(", ")))
+            .allow_empty(true)
+            .interact_text()
+            .map(Some)
+    })?;
+    let chosen = options.iter().find(|(_, word, _)| typed.trim() == *word);
+    Ok(chosen.map(|(_, _, answer)| answer.clone()))
+}

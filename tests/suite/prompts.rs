@@ -100,3 +100,38 @@ fn fix_offers_its_unresolved_items() {
         .ends(0);
     assert_eq!(addresses(&sandbox.state()), ["terraform_data.new"]);
 }
+
+#[test]
+fn to_forget_or_restore_takes_a_typed_yes() {
+    let sandbox = Sandbox::with_state(small_state(&["a", "b"]));
+    sandbox.write("backup", sandbox.state());
+    sandbox.tfs("rm terraform_data.b --out change.json").ok();
+    for keys in ["y\r", "no\r", "\x03"] {
+        Terminal::open(&sandbox, "rm terraform_data.a")
+            .answer("those words", keys)
+            .ends(1);
+    }
+    for (line, left) in [
+        ("apply change.json", "a=a"),
+        ("restore backup --only terraform_data.b", "a=a b=b"),
+        ("undo", "a=a"),
+        ("rm terraform_data.a", ""),
+        ("restore backup", "a=a b=b"),
+    ] {
+        let before = sandbox.state();
+        Terminal::open(&sandbox, line)
+            .answer("those words", "\r")
+            .ends(1);
+        assert_eq!(sandbox.state(), before, "{line}");
+        Terminal::open(&sandbox, line)
+            .answer("those words", "yes\r")
+            .ends(0);
+        assert_eq!(sandbox.ids("terraform.tfstate"), left, "{line}");
+    }
+    Terminal::open(&sandbox, "rm 'terraform_data.*'")
+        .answer("those words", "choose\r")
+        .answer("space toggles", " \r")
+        .answer("those words", "yes\r")
+        .ends(0);
+    assert_eq!(sandbox.ids("terraform.tfstate"), "a=a");
+}
