@@ -70,6 +70,11 @@ pub trait StateStore: Send + Sync {
     /// Looks at each of this state's locks.
     fn look_at_locks(&self) -> Result<Locks>;
 
+    /// The error that `release` would give for any id.
+    fn check_release(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Releases the lock with this id, whoever took it.
     fn release(&self, id: &str) -> Result<()>;
 

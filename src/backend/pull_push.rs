@@ -188,13 +188,7 @@ impl Remote {
     }
 
     fn force_unlock(&self, id: &str) -> Result<()> {
-        if self.backend.kind == "http" {
-            return Err(ErrorKind::Usage
-                .because(
-                    "the http backend does not check a lock's id, so this could release anyone's",
-                )
-                .hint("if you are sure that nobody is running, use `terraform force-unlock`"));
-        }
+        self.check_release()?;
         let mut arguments = vec!["force-unlock", "-force"];
         // Terragrunt garbles a second `--`, so it is there only when needed.
         if id.starts_with('-') {
@@ -270,6 +264,17 @@ impl StateStore for Remote {
             Some(native) => native.look_at_locks(),
             None => Ok(Locks::default()),
         }
+    }
+
+    fn check_release(&self) -> Result<()> {
+        if self.backend.kind == "http" {
+            return Err(ErrorKind::Usage
+                .because(
+                    "the http backend does not check a lock's id, so this could release anyone's",
+                )
+                .hint("if you are sure that nobody is running, use `terraform force-unlock`"));
+        }
+        Ok(())
     }
 
     fn release(&self, id: &str) -> Result<()> {

@@ -19,19 +19,28 @@ pub fn run(session: &Session, id: &str, writing: &Writing) -> Result<Exit> {
         ));
     }
     let state = session.state()?;
-    let locks: Vec<String> = unlock::holders(&state, id)?
-        .iter()
-        .map(ToString::to_string)
-        .collect();
+    let found = unlock::find(&state, id)?;
+    let locks: Vec<String> = found.holders.iter().map(ToString::to_string).collect();
     let mut preview = Page::default();
     for lock in &locks {
         preview.line(lock);
     }
+    if locks.is_empty() {
+        preview.line(format!(
+            "The lock of {} cannot be seen from here. Terraform's force-unlock is given the id, and fails if no lock has it.",
+            state.location()
+        ));
+    }
     session.preview(&preview)?;
     let mut page = Page::default();
-    if !writing.dry_run {
+    if writing.dry_run {
+        if let Some((unchecked, holder)) = found.unchecked.zip(found.holders.first()) {
+            return Err(unchecked.at(format!("only {} would be released", holder.lock)));
+        }
+        page.line("Without --dry-run, this releases the lock.");
+    } else {
         // The id confirms a lock that we can see, so then only a person at a terminal is asked again.
-        if state.store.describe().hides_locks || session.can_ask() && !locks.is_empty() {
+        if state.store.describe().hides_locks || session.can_ask() {
             session.confirm(writing, "Release it")?;
         }
         unlock::release(&state, id)?;
@@ -46,7 +55,7 @@ pub fn run(session: &Session, id: &str, writing: &Writing) -> Result<Exit> {
         has_written: false,
     }
     .conclude(session);
-    Ok(if writing.tells_pending() && !locks.is_empty() {
+    Ok(if writing.tells_pending() {
         Exit::Pending
     } else {
         exit

@@ -152,7 +152,11 @@ fn http_with_locking_on_a_stand_in() {
     sandbox
         .tfs("rm module.app -y --json")
         .refuses_as("locked", "theirs");
-    sandbox.tfs("unlock theirs -y").refuses("does not check");
+    for flag in ["--dry-run", "-y"] {
+        sandbox
+            .tfs(&format!("unlock theirs {flag}"))
+            .refuses("does not check");
+    }
     let contents = server.contents();
     assert_eq!((&contents.state, &contents.lock), (&state, &Some(lock)));
 }
@@ -171,6 +175,10 @@ fn hcp_terraform_on_a_stand_in() {
     sandbox
         .tfs("rm module.app -y --json")
         .refuses_as("locked", LOCK_ID);
+    sandbox
+        .tfs("unlock other --dry-run --detailed-exitcode")
+        .exits(2)
+        .says("cannot be seen");
     sandbox.tfs("unlock other -y").refuses("does not match");
     sandbox.tfs(&format!("unlock {LOCK_ID} -y")).ok();
     assert!(!server.workspace().is_locked);

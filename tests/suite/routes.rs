@@ -69,7 +69,6 @@ fn every_command_takes_variables_and_only_a_plan_takes_more() {
         "show terraform_data.a",
         "history",
         "doctor",
-        "unlock some-id --dry-run",
         "rm terraform_data.a --dry-run",
     ];
     for command in commands {
@@ -77,6 +76,9 @@ fn every_command_takes_variables_and_only_a_plan_takes_more() {
             .tfs(&format!("{command} -- -var a=b -var-file=x"))
             .ok();
     }
+    sandbox
+        .tfs("unlock some-id --dry-run -- -var a=b -var-file=x")
+        .refuses("not locked");
     for rest in ["--dry-run", "-target=a.b", "terraform_data.b"] {
         sandbox
             .tfs(&format!("rm terraform_data.a -y -- {rest}"))

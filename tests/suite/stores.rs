@@ -179,6 +179,9 @@ fn a_denied_read_of_a_missing_lock_file_leaves_that_lock_unchecked() {
         ["lock_held", "lock_not_checked"]
     );
     sandbox
+        .tfs("unlock the-id --dry-run")
+        .refuses("would be released");
+    sandbox
         .tfs("unlock the-id")
         .refuses("only the lock in DynamoDB table");
     assert_holds(&bucket, "x=A");
