@@ -28,6 +28,12 @@ impl RootModule {
         let terraform = match &self.terragrunt {
             Some(terragrunt) => {
                 let named = access.terraform.as_deref();
+                // A mock output must not become the key that a state is encrypted with.
+                let terragrunt = if self.is_encrypted(access) {
+                    terragrunt.without_mocks()
+                } else {
+                    terragrunt.clone()
+                };
                 self.for_user(terragrunt.terraform(named, &access.environment)?, access)
             }
             None => self.bare_terraform(access)?,

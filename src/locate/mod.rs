@@ -23,7 +23,7 @@ pub use root::Root;
 
 use crate::backend::StateStore;
 use crate::environment::Environment;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// How this run reaches states and runs Terraform.
 pub struct Access {
@@ -89,8 +89,8 @@ impl OpenState {
         module.and_then(|it| it.selected_workspace(access)).ok() == self.workspace
     }
 
-    /// A warning if this may not be the state that Terraform would use.
-    pub fn doubt(&self, access: &Access) -> Option<String> {
+    /// The error that stops a write, if this may not be the state that Terraform would use.
+    pub fn doubt(&self, access: &Access) -> Option<Error> {
         if self.is_named_outright() {
             return None;
         }

@@ -80,6 +80,7 @@ impl RootModule {
         locator: &Locator,
     ) -> Result<Arc<dyn Backend>> {
         let config = self.backend.as_ref().map_err(Clone::clone)?;
+        self.check_backend_is_recorded(config)?;
         if !locator.trust_init {
             self.check_remote_state(config)?;
         }

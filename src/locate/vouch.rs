@@ -49,17 +49,41 @@ impl RootModule {
         verdict.map_or(Ok(()), Err)
     }
 
-    /// A warning for a block that looks like a partial configuration, where there is no binary to confirm that.
-    pub(super) fn unchecked_backend(&self, access: &Access) -> Option<String> {
+    /// Why the state must not be written, where the block looks like a partial configuration and no binary can confirm that.
+    /// An argument that was deleted since `init` looks the same, and Terraform would then use another state.
+    pub(super) fn unchecked_backend(&self, access: &Access) -> Option<Error> {
         let doubt = self.backend.as_ref().ok()?.doubt.as_ref()?;
         if doubt.is_computed || self.terraform(access).is_ok() {
             return None;
         }
-        Some(format!(
-            "this is the state that `init` recorded, but {}, and Terraform is not installed to check that; \
-             unless that came from -backend-config, run `init` again",
+        let why = format!(
+            "cannot tell whether the backend has changed since `init`: {}, and Terraform is not installed to check that",
             doubt.why
-        ))
+        );
+        let error = ErrorKind::Configuration.because(why);
+        Some(
+            error
+                .hint("put Terraform or OpenTofu on PATH")
+                .hint(TRUST_INIT),
+        )
+    }
+
+    /// Refuses a Terragrunt unit that is to have a backend, and has none on record. Its state would be taken for a local file,
+    /// and Terragrunt copies any `terraform.tfstate` that lies beside `terragrunt.hcl` into its cache.
+    pub(super) fn check_backend_is_recorded(&self, config: &BackendConfig) -> Result<()> {
+        if config.kind.is_some()
+            || !self
+                .terragrunt
+                .as_ref()
+                .is_some_and(|it| it.brings_backend())
+        {
+            return Ok(());
+        }
+        Err(ErrorKind::Configuration
+            .because(
+                "the unit is not initialised: Terragrunt gives it a backend, and none is on record",
+            )
+            .hint("run `terragrunt init` there"))
     }
 
     /// Refuses a Terragrunt unit whose `remote_state` names another state than `init` recorded.
@@ -74,7 +98,13 @@ impl RootModule {
             now.zip(recorded)
                 .is_some_and(|(now, recorded)| recorded != now)
         };
-        let names = some_of(NAMING_ARGUMENTS.into_iter().filter(differs), 8);
+        let kind = terragrunt.remote_state["backend"].as_str();
+        let other_kind = kind.is_some_and(|kind| config.kind.as_deref() != Some(kind));
+        let arguments = NAMING_ARGUMENTS.into_iter().filter(differs);
+        let names = some_of(
+            other_kind.then_some("backend").into_iter().chain(arguments),
+            8,
+        );
         if names.is_empty() {
             return Ok(());
         }

@@ -199,6 +199,7 @@ impl Job {
         for state in self.states.values() {
             check_extra_backup(context, state)?;
             state.check_lock_is_named(&context.access)?;
+            state.doubt(&context.access).map_or(Ok(()), Err)?;
             if self.request.reads_configuration() {
                 state.root.config()?;
             }

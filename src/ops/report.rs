@@ -166,7 +166,8 @@ impl Report {
             let doubts = job
                 .states
                 .values()
-                .filter_map(|state| state.doubt(&context.access));
+                .filter_map(|state| state.doubt(&context.access))
+                .map(|doubt| format!("{doubt}; a write needs --trust-init"));
             warnings.splice(..0, doubts.chain(of_stores));
             warnings.extend(
                 descriptions

@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::{Limits, Terraform};
 use crate::environment::Environment;
 use crate::error::{ErrorKind, Result};
+use crate::paths::real_path;
 use crate::text::some_of;
 use extras::Extra;
 
@@ -24,6 +25,13 @@ const QUIET: [&str; 4] = [
     "TG_NO_COLOR",
 ];
 
+/// Terragrunt lets any command that has this word among its arguments use an unapplied dependency's mock outputs, as `render` may.
+/// Without it, `mock_outputs_allowed_terraform_commands` would have to list `print`, `state`, `show` and `workspace`.
+const WITH_MOCKS: &str = "render";
+
+/// What `info print` logs, at the debug level only, when it cannot prepare the unit.
+const UNPREPARED: &str = "Fetching info with error";
+
 /// A directory with a `terragrunt.hcl`.
 pub struct Unit {
     pub working_directory: PathBuf,
@@ -32,6 +40,7 @@ pub struct Unit {
 }
 
 /// Terragrunt, with what it said of one unit.
+#[derive(Clone)]
 pub struct Terragrunt {
     program: PathBuf,
     directory: PathBuf,
@@ -41,6 +50,10 @@ pub struct Terragrunt {
     /// The unit's `terraform_binary`.
     own_binary: Option<String>,
     extras: Vec<Extra>,
+    /// The unit has a dependency, and its mock outputs may serve the commands that make no plan.
+    allows_mocks: bool,
+    /// Terragrunt has yet to write a file that declares the unit's backend.
+    awaits_backend_file: bool,
     /// The unit has an `iam_role`, so only Terragrunt can reach its state.
     pub assumes_role: bool,
     /// The unit's `remote_state` block, which is null if it has none.
@@ -62,6 +75,19 @@ impl Terragrunt {
         // A hook may read standard input first.
         terraform.needs_input_file = true;
         Ok(terraform)
+    }
+
+    /// The same unit, where mock outputs serve only the commands that its `dependency` blocks list.
+    pub fn without_mocks(&self) -> Arc<Self> {
+        Arc::new(Self {
+            allows_mocks: false,
+            ..self.clone()
+        })
+    }
+
+    /// Whether Terragrunt's own files give the unit a backend, which its folder does not show until `init`.
+    pub fn brings_backend(&self) -> bool {
+        self.awaits_backend_file || self.remote_state["backend"].is_string()
     }
 
     /// Where Terragrunt runs the binary.
@@ -127,11 +153,31 @@ struct Rendered {
     terraform: Option<TerraformBlock>,
     #[serde(default)]
     remote_state: serde_json::Value,
+    dependency: Option<BTreeMap<String, IgnoredAny>>,
+    generate: Option<BTreeMap<String, Generated>>,
+}
+
+/// A `generate` block.
+#[derive(Deserialize)]
+struct Generated {
+    path: PathBuf,
+    contents: String,
+    disable: Option<bool>,
+}
+
+impl Generated {
+    fn awaits_with_backend(&self, folder: &Path) -> bool {
+        let mut words = self
+            .contents
+            .split(|c: char| !c.is_alphanumeric() && c != '_');
+        self.disable != Some(true)
+            && words.any(|word| matches!(word, "backend" | "cloud"))
+            && !folder.join(&self.path).exists()
+    }
 }
 
 #[derive(Default, Deserialize)]
 struct TerraformBlock {
-    source: Option<String>,
     extra_arguments: Option<BTreeMap<String, Extra>>,
 }
 
@@ -140,19 +186,16 @@ fn ask(mut terragrunt: Terraform, directory: &Path) -> Result<Unit> {
     for name in QUIET {
         terragrunt = terragrunt.with(name, "true");
     }
-    let info: Info = answer(&terragrunt, &["info", "print"]).map_err(|error| {
+    let info: Info = answer(&terragrunt, &["info", "print", WITH_MOCKS]).map_err(|error| {
         error.hint("this needs Terragrunt 0.78 or later; with an older one, name the folder under .terragrunt-cache with -C")
     })?;
-    // Where `info print` cannot read the configuration it names the unit's own folder, and this fails.
     let rendered: Rendered = answer(&terragrunt, &["render", "--json"])?;
     let block = rendered.terraform.unwrap_or_default();
     let working_directory = directory.join(info.working_dir);
-    let has_source = block.source.is_some_and(|source| !source.is_empty());
-    if has_source && working_directory.canonicalize().ok() == directory.canonicalize().ok() {
-        return Err(ErrorKind::Terraform
-            .because("Terragrunt could not fetch this unit's source")
-            .hint("run `terragrunt init` there to see why"));
+    if real_path(&working_directory) == real_path(directory) {
+        check_is_prepared(&terragrunt)?;
     }
+    let mut generated = rendered.generate.iter().flat_map(BTreeMap::values);
     let extras = block.extra_arguments.unwrap_or_default();
     let terragrunt = Terragrunt {
         program: terragrunt.program,
@@ -162,6 +205,8 @@ fn ask(mut terragrunt: Terraform, directory: &Path) -> Result<Unit> {
         usual_binary: info.terraform_binary,
         own_binary: Some(rendered.terraform_binary).filter(|binary| !binary.is_empty()),
         extras: extras.into_values().collect(),
+        allows_mocks: rendered.dependency.is_some_and(|all| !all.is_empty()),
+        awaits_backend_file: generated.any(|file| file.awaits_with_backend(&working_directory)),
         assumes_role: info.iam_role.is_some_and(|role| !role.is_empty()),
     };
     Ok(Unit {
@@ -170,13 +215,29 @@ fn ask(mut terragrunt: Terraform, directory: &Path) -> Result<Unit> {
     })
 }
 
+/// After any failure, `info print` names the unit's own folder and exits 0. Before Terragrunt 1.0 that folder is also
+/// the true one for a unit without a `source`, so only the log tells the two apart. The log may hold secrets.
+fn check_is_prepared(terragrunt: &Terraform) -> Result<()> {
+    let verbose = terragrunt
+        .clone()
+        .with("TG_LOG_LEVEL", "debug")
+        .with("TG_LOG_DISABLE", "false");
+    let output = verbose.run(&["info", "print", WITH_MOCKS], Limits::NONE)?;
+    if output.status.success() && !String::from_utf8_lossy(&output.stderr).contains(UNPREPARED) {
+        return Ok(());
+    }
+    Err(ErrorKind::Terraform
+        .because("Terragrunt could not fetch or prepare this unit, and so does not say where its state is")
+        .hint("run `terragrunt init` there to see why"))
+}
+
 /// The JSON that a command prints last. What `run_cmd` prints comes before it.
 fn answer<T: DeserializeOwned>(terragrunt: &Terraform, arguments: &[&str]) -> Result<T> {
     let output = terragrunt.output(arguments, Limits::NONE)?;
     let mut starts = memchr::memchr_iter(b'{', &output);
     let found = starts.find_map(|start| serde_json::from_slice(&output[start..]).ok());
     found.ok_or_else(|| {
-        let command = arguments.join(" ");
+        let command = arguments[..2].join(" ");
         ErrorKind::Terraform
             .because(format!("`terragrunt {command}` did not describe the unit"))
             .hint("name the folder under .terragrunt-cache with -C")
@@ -188,7 +249,8 @@ fn initialised_folders(directory: &Path) -> Vec<PathBuf> {
     const DEEPEST: usize = 8;
     let is_initialised = |folder: &Path| folder.join(".terraform").is_dir();
     let mut found = Vec::new();
-    if is_initialised(directory) {
+    // With no backend on record, a state file beside `terragrunt.hcl` may be a stray one.
+    if directory.join(".terraform/terraform.tfstate").is_file() {
         found.push(directory.to_owned());
     }
     let mut pending = vec![(directory.join(".terragrunt-cache"), 0)];
@@ -221,5 +283,5 @@ fn only_cached(directory: &Path) -> Result<PathBuf> {
         .because(format!(
             "this is a Terragrunt unit, terragrunt is not on PATH, and {why}"
         ))
-        .hint("install Terragrunt and run `terragrunt init`, or name the cached folder with -C"))
+        .hint("install Terragrunt and run `terragrunt init`, name the cached folder with -C, or name the state with --state"))
 }

@@ -144,6 +144,10 @@ fn only_a_doubt_needs_the_binary_and_that_needs_no_credentials() {
         .tfs("rm terraform_data.a --dry-run --profile ours")
         .ok()
         .says("Terraform is not installed to check that");
+    let rm = "rm terraform_data.a -y --profile ours";
+    sandbox.tfs(rm).refuses("--trust-init");
+    assert_eq!(bucket.ids(KEY), "a=a");
+    sandbox.tfs(&format!("{rm} --trust-init")).ok();
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::terraform::arguments::Settings;
 use crate::text::printable;
 
 /// One block, as `terragrunt render` prints it.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Extra {
     commands: Option<Vec<String>>,
     arguments: Option<Vec<String>>,

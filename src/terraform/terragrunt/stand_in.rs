@@ -12,7 +12,7 @@ use std::process::Output;
 use bytes::Bytes;
 use memchr::memmem;
 
-use super::{QUIET, Terragrunt};
+use super::{QUIET, Terragrunt, WITH_MOCKS};
 use crate::error::{Error, ErrorKind, Result};
 use crate::terraform::arguments::Settings;
 use crate::terraform::{Limits, PrivateFolder, RunError, process, unattended};
@@ -21,7 +21,15 @@ use crate::text::shell_word;
 /// The variable that holds the settings as shell commands, which keeps credentials off the disk.
 const SETUP: &str = "TFSURGEON_SETUP";
 
+/// The commands that no input can change the result of. For a plan, the unit's own rule about mock outputs holds.
+const WITHOUT_INPUTS: [&str; 5] = ["force-unlock", "providers", "show", "state", "workspace"];
+
 impl Terragrunt {
+    /// The word that is added for Terragrunt, and taken away again for the binary.
+    fn added_word(&self, verb: &str) -> Option<&'static str> {
+        (self.allows_mocks && WITHOUT_INPUTS.contains(&verb)).then_some(WITH_MOCKS)
+    }
+
     pub(in crate::terraform) fn run(
         &self,
         binary: &Path,
@@ -42,6 +50,7 @@ impl Terragrunt {
         command
             .args(["run", "--"])
             .args(arguments)
+            .args(self.added_word(verb))
             .envs(QUIET.map(|name| (name, "true")))
             .env("TG_TF_PATH", script)
             .env(SETUP, as_commands(of_plan.iter().chain(settings)));
@@ -71,10 +80,16 @@ impl Terragrunt {
         let name = binary.file_name().unwrap_or_default().to_string_lossy();
         let binary = shell_word(binary.display());
         let unit = shell_word(self.working_directory.display());
+        let added = self.added_word(verb).unwrap_or_default();
         let Fence { before, after } = fence;
         let script = format!(
             r#"#!{shell}
 [ "$1" = {verb} ] && [ . -ef {unit} ] || exec {binary} "$@"
+tfsurgeon_added={added}
+for tfsurgeon_word do
+  shift
+  if [ -n "$tfsurgeon_added" ] && [ "$tfsurgeon_word" = "$tfsurgeon_added" ]; then tfsurgeon_added=; else set -- "$@" "$tfsurgeon_word"; fi
+done
 eval "${SETUP}"
 printf {before}
 {binary} "$@"

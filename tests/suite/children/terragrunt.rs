@@ -157,3 +157,64 @@ fn a_unit_that_terragrunt_cannot_describe_is_refused() {
     sandbox.set("PATH", sandbox.path("old").display());
     sandbox.tfs("list").refuses("Terragrunt 0.78 or later");
 }
+
+#[test]
+fn a_unit_is_reached_while_its_dependency_is_unapplied() {
+    let sandbox = Sandbox::new();
+    unit(&sandbox, "db", "", "");
+    let settings = r#"
+        dependency "db" {
+          config_path  = "../db"
+          mock_outputs = { id = "mock" }
+          mock_outputs_allowed_terraform_commands = ["init", "validate", "plan"]
+        }
+        inputs = { db = dependency.db.outputs.id }"#;
+    unit(
+        &sandbox,
+        "app",
+        settings,
+        "variable \"db\" {}\nresource \"terraform_data\" \"c\" {}",
+    );
+    sandbox
+        .shell("cd db; terragrunt init; cd ../app; terragrunt init")
+        .ok();
+    sandbox.write("app.tfstate", small_state(&["a"]));
+    sandbox.write("app/terraform.tfstate", small_state(&["a"]));
+    sandbox.tfs(&format!("-C app {MOVE} -y")).ok();
+    sandbox
+        .tfs("-C app mv terraform_data.b terraform_data.c --via-terraform --verify -y")
+        .ok();
+    assert_eq!(sandbox.ids("app.tfstate"), "c=a");
+    assert_eq!(sandbox.ids("app/terraform.tfstate"), "a=a");
+}
+
+#[test]
+fn a_stray_state_in_a_unit_is_never_used() {
+    let mut sandbox = Sandbox::with_state(small_state(&["a"]));
+    sandbox.set("TG_TF_PATH", "terraform");
+    sandbox.write("main.tf", "");
+    let failing_hook = "terraform {\n after_hook \"h\" {\n commands = [\"terragrunt-read-config\"]\n execute = [\"false\"]\n}\n}";
+    let remote_state = r#"remote_state {
+          backend  = "local"
+          generate = { path = "backend.tf", if_exists = "overwrite" }
+          config   = { path = "elsewhere" }
+        }"#;
+    let generate = r#"generate "b" {
+          path      = "backend.tf"
+          if_exists = "overwrite"
+          contents  = "terraform {\n backend \"local\" { path = \"elsewhere\" }\n}"
+        }"#;
+    let command = format!("{MOVE} -y --trust-init");
+    for (settings, cause) in [
+        (failing_hook, "could not fetch or prepare"),
+        (remote_state, "not initialised"),
+        (generate, "not initialised"),
+    ] {
+        sandbox.write("terragrunt.hcl", settings);
+        sandbox.tfs(&command).refuses(cause);
+    }
+    sandbox.write(".terraform/modules/modules.json", "{}");
+    sandbox.set("PATH", "");
+    sandbox.tfs(&command).refuses("terragrunt is not on PATH");
+    assert_eq!(sandbox.state(), small_state(&["a"]));
+}
