@@ -36,6 +36,7 @@ pub use providers::{Configured, LocalName as ProviderLocalName, Presence};
 pub use reference::{Reference, Subject};
 pub use remote_states::REMOTE_STATE;
 pub use removed::Removed;
+pub use syntax::Block;
 pub use tree::{FolderId, Label, Member, ModuleTree, RemovedBlock};
 pub use unit::is_terragrunt_unit;
 

@@ -24,8 +24,6 @@ impl Terraform {
             "give variables after --, as in: -- -var-file=prod.tfvars".to_owned()
         } else if cause.contains("Instance cannot be destroyed") {
             "to see the whole plan, set prevent_destroy to false while you run this, and then put it back".to_owned()
-        } else if cause.contains("Unencrypted method is forbidden") {
-            "our scratch copy is plain text, which `enforced = true` forbids; leave that out while you run this, or give a saved plan to --plan".to_owned()
         } else if cause.contains("Provider configuration not present") {
             advice = Some(Hint::to("otherwise", Next::Doctor));
             "if a module with its own provider has moved, `fix --run-plan` finds its moves"

@@ -3,8 +3,10 @@
 mod arguments;
 mod capture;
 mod copy;
+mod encryption;
 mod failure;
 mod folder;
+mod input;
 mod mirror;
 mod process;
 mod prompt;
@@ -20,6 +22,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 pub use copy::{CodeCopy, Replacements};
+pub use encryption::Encryption;
 pub use folder::{PrivateFolder, remove_abandoned_folders};
 pub use mirror::AddedFile;
 pub use process::{Limits, RunError};
@@ -133,9 +136,8 @@ impl Terraform {
         if !self.needs_input_file {
             return self.try_run(&[arguments, &["-"]].concat(), input, limits);
         }
-        let folder = PrivateFolder::new().map_err(RunError::NotStarted)?;
-        let file = folder.write("input", input).map_err(RunError::NotStarted)?;
-        let file = file.to_string_lossy();
+        let pipe = input::NamedPipe::giving(input.clone()).map_err(RunError::NotStarted)?;
+        let file = pipe.path.to_string_lossy();
         self.try_run(&[arguments, &[&file]].concat(), &Bytes::new(), limits)
     }
 
@@ -154,7 +156,7 @@ impl Terraform {
             let mut settings = for_command.map_err(RunError::NotStarted)?;
             settings.extend_from_slice(&self.settings);
             match &self.terragrunt {
-                Some(terragrunt) => terragrunt.run(&self.program, arguments, &settings, limits),
+                Some(terragrunt) => terragrunt.run(self, arguments, &settings, limits),
                 None => self.run_directly(arguments, settings, input, limits),
             }
         };

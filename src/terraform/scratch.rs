@@ -3,9 +3,11 @@
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::{AddedFile, CodeCopy, Limits, PrivateFolder, Terraform, mirror};
+use super::encryption::encrypting_plans;
+use super::{AddedFile, CodeCopy, Encryption, Limits, PrivateFolder, Terraform, mirror};
 use crate::error::{Error, Result};
 use crate::state::State;
 use crate::text::decode_lossy;
@@ -37,7 +39,7 @@ impl Scratch<'_> {
     pub fn plan(&self, state: &State) -> Result<Planned> {
         let folder = PrivateFolder::new()?;
         let copy = self
-            .lay_out(folder.path(), state.bytes())
+            .lay_out(folder.path(), &self.stored_form(state)?)
             .map_err(|cause| Error::io("write in", folder.path(), &cause))?;
         let plan = folder.path().join("plan");
 
@@ -70,7 +72,20 @@ impl Scratch<'_> {
             .map_err(|error| state.secrets().redact_error(error))
     }
 
-    /// The binary, set to use the data directory in `folder` and to accept a plain-text state.
+    /// The state as the user's backend would store it.
+    fn stored_form(&self, state: &State) -> Result<Bytes> {
+        if self.encryption.is_none() {
+            return Ok(state.bytes().clone());
+        }
+        let encryption = Encryption {
+            terraform: &self.terraform,
+            data: self.data,
+            workspace: self.workspace,
+        };
+        encryption.stored_form(state)
+    }
+
+    /// The binary, set to use the data directory in `folder` and to encrypt the plan of an encrypted state.
     fn terraform_in(&self, folder: &Path) -> Terraform {
         let terraform = self
             .terraform
@@ -79,7 +94,7 @@ impl Scratch<'_> {
             .with("TF_DATA_DIR", folder.join("data").to_string_lossy())
             .with("TF_WORKSPACE", self.workspace);
         match self.encryption {
-            Some(settings) => terraform.with("TF_ENCRYPTION", reading_plain_text(settings)),
+            Some(settings) => terraform.with("TF_ENCRYPTION", encrypting_plans(settings)),
             None => terraform,
         }
     }
@@ -110,11 +125,7 @@ impl Scratch<'_> {
             std::fs::write(data.join("terraform.tfstate"), record)?;
         }
         std::fs::create_dir_all(workspaces.join(self.workspace))?;
-        let copy = if self.workspace == "default" {
-            default
-        } else {
-            workspaces.join(self.workspace).join("terraform.tfstate")
-        };
+        let copy = state_path(default, &workspaces, self.workspace);
         std::fs::write(&copy, state)?;
         Ok(copy)
     }
@@ -160,16 +171,10 @@ pub(super) fn link_installed(users: &Path, ours: &Path) -> std::io::Result<()> {
     Ok(())
 }
 
-/// The encryption settings with a fallback to plain text. OpenTofu merges them over those of the
-/// files, and then accepts our unencrypted copy.
-fn reading_plain_text(settings: &str) -> String {
-    const FALLBACK: &str = "\nfallback {\nmethod = method.unencrypted.tfsurgeon\n}\n";
-    let after_brace = settings
-        .match_indices('{')
-        .find(|(at, _)| settings[..*at].split_whitespace().next_back() == Some("state"));
-    let settings = match after_brace.map(|(at, _)| settings.split_at(at + 1)) {
-        Some((before, after)) => format!("{before}{FALLBACK}{}", after.replacen('}', "\n}", 1)),
-        None => format!("{settings}\nstate {{\nmethod = method.unencrypted.tfsurgeon\n}}"),
-    };
-    format!("{settings}\nmethod \"unencrypted\" \"tfsurgeon\" {{}}\n")
+/// Where a local backend keeps the state of a workspace.
+pub(super) fn state_path(default: PathBuf, workspaces: &Path, workspace: &str) -> PathBuf {
+    match workspace {
+        "default" => default,
+        _ => workspaces.join(workspace).join("terraform.tfstate"),
+    }
 }

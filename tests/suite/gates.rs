@@ -177,28 +177,3 @@ fn prevent_destroy_gets_a_hint_that_leads_to_the_moves() {
         .terraform("plan -no-color")
         .says("1 to add, 0 to change, 0 to destroy");
 }
-
-#[test]
-fn enforced_encryption_gets_a_hint_that_leads_to_the_moves() {
-    let sandbox = Sandbox::new();
-    let code = r#"terraform {
-          encryption {
-            key_provider "pbkdf2" "key" { passphrase = "correct horse battery staple" }
-            method "aes_gcm" "main" { keys = key_provider.pbkdf2.key }
-            state {
-              method   = method.aes_gcm.main
-              enforced = true
-            }
-          }
-        }
-        resource "terraform_data" "old" { input = "orders" }"#;
-    sandbox.write("main.tf", code);
-    sandbox.apply("tofu");
-    sandbox.write("main.tf", code.replace("\"old\"", "\"new\""));
-    sandbox
-        .tfs("fix --run-plan -y")
-        .refuses("give a saved plan");
-    sandbox.run("tofu", "plan -out=saved").ok();
-    sandbox.operation("fix --plan saved");
-    sandbox.plans_nothing("tofu");
-}

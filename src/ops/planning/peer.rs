@@ -99,7 +99,7 @@ impl<'a> Peer<'a> {
             redirection.files.push(AddedFile {
                 folder: PathBuf::new(),
                 name: COPY.to_owned(),
-                content: self.state.bytes().clone(),
+                content: self.only_outputs()?.bytes().clone(),
             });
         }
         redirection
@@ -110,6 +110,13 @@ impl<'a> Peer<'a> {
                 content: text.into(),
             }));
         Ok(redirection)
+    }
+
+    /// All that a data source reads. The copy is plain text, so it holds no more.
+    fn only_outputs(&self) -> Result<State> {
+        let outputs = self.state.outputs().into_iter();
+        let outputs = outputs.map(|(name, output)| (name, Some(output)));
+        self.state.blank(None)?.with_outputs(&outputs.collect())
     }
 
     /// Says which data sources may read the peer without having been given its copy, if any.

@@ -15,7 +15,7 @@ use memchr::memmem;
 use super::{QUIET, Terragrunt, WITH_MOCKS};
 use crate::error::{Error, ErrorKind, Result};
 use crate::terraform::arguments::Settings;
-use crate::terraform::{Limits, PrivateFolder, RunError, process, unattended};
+use crate::terraform::{Limits, PrivateFolder, RunError, Terraform, process, unattended};
 use crate::text::shell_word;
 
 /// The variable that holds the settings as shell commands, which keeps credentials off the disk.
@@ -32,7 +32,7 @@ impl Terragrunt {
 
     pub(in crate::terraform) fn run(
         &self,
-        binary: &Path,
+        terraform: &Terraform,
         arguments: &[&str],
         settings: &Settings,
         limits: Limits,
@@ -44,7 +44,7 @@ impl Terragrunt {
         let folder = PrivateFolder::new().map_err(RunError::NotStarted)?;
         let fence = Fence::new();
         let script = self
-            .write_stand_in(&folder, binary, verb, &fence)
+            .write_stand_in(&folder, terraform, verb, &fence)
             .map_err(RunError::NotStarted)?;
         let mut command = unattended(&self.program, &self.directory);
         command
@@ -70,13 +70,19 @@ impl Terragrunt {
     fn write_stand_in(
         &self,
         folder: &PrivateFolder,
-        binary: &Path,
+        terraform: &Terraform,
         verb: &str,
         fence: &Fence,
     ) -> Result<PathBuf> {
         // Debian's sh drops variables with names such as TF_VAR_a-b. With -p, bash reads no BASH_ENV.
         let has_bash = Path::new("/bin/bash").exists();
         let shell = if has_bash { "/bin/bash -p" } else { "/bin/sh" };
+        let binary = &terraform.program;
+        let chdir = terraform
+            .chdir
+            .as_ref()
+            .map(|it| format!("-chdir={}", it.display()));
+        let chdir = chdir.map(shell_word).unwrap_or_default();
         let name = binary.file_name().unwrap_or_default().to_string_lossy();
         let binary = shell_word(binary.display());
         let unit = shell_word(self.working_directory.display());
@@ -92,7 +98,7 @@ for tfsurgeon_word do
 done
 eval "${SETUP}"
 printf {before}
-{binary} "$@"
+{binary} {chdir} "$@"
 code=$?
 printf {after}$code.
 exit $code
