@@ -16,7 +16,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 pub use local::Local;
 pub use lock::{Holder, LockInfo, Locks, who};
-pub use pull_push::{BucketLayout, PullPush};
+pub use pull_push::{Layout, PullPush};
 pub use s3::{Bucket, ListedObject, S3};
 pub use wait::retry_while_locked;
 
@@ -120,6 +120,11 @@ pub trait StateStore: Send + Sync {
     /// The plain text of a backup. A backup that is plain text already passes through.
     fn open_backup(&self, backup: Bytes) -> Result<Bytes> {
         Ok(backup)
+    }
+
+    /// Whether OpenTofu encrypts what is written here.
+    fn encrypts_writes(&self) -> Result<bool> {
+        Ok(false)
     }
 
     /// The whole copy beside a file that one of our writes has torn. It holds the state from before that write.

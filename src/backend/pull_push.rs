@@ -1,13 +1,17 @@
 //! Any other backend, and encrypted state, through the real binary's `state pull` and `state push`.
 
-mod layout;
+mod encrypted;
+mod left_lock;
+mod place;
 mod push;
 mod refusal;
 
-use std::sync::{Arc, OnceLock};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-pub use layout::BucketLayout;
+use bytes::Bytes;
+pub use place::Layout;
 
 use super::{
     Backend, DEFAULT_WORKSPACE, Description, Holder, LockInfo, Locks, StateStore, Stored,
@@ -22,16 +26,16 @@ use crate::text::decode_lossy;
 /// A backend that only the real binary can read and write.
 pub struct PullPush {
     pub terraform: Terraform,
-    /// The backend's type, as in `azurerm`.
-    pub kind: String,
-    pub directory: String,
+    pub layout: Layout,
+    /// Release 0.1 knew these states only by the folder that reached them.
+    pub was_named_by_folder: bool,
+    /// The user's data directory.
+    pub data: PathBuf,
     /// The workspace that the binary uses unless it is told another.
     pub selected: String,
     pub is_encrypted: bool,
     /// The same states as we can reach them ourselves, for their names and locks.
     pub native: Option<Arc<dyn Backend>>,
-    /// Where the states lie in S3, for their names where there is no native backend.
-    pub bucket: Option<BucketLayout>,
     /// How long a push waits for the lock. With `None` it takes no lock.
     pub lock_timeout: Option<Duration>,
     pub request_timeout: Duration,
@@ -77,28 +81,23 @@ impl PullPush {
     /// Describes one workspace's state. With a native store it has that store's location and identity.
     fn describe(&self, workspace: &str, native: Option<&dyn StateStore>) -> Description {
         let name = self.terraform.name();
-        let mut caveats = vec![format!(
+        let caveats = vec![format!(
             "this goes through `{name} state pull` and `state push`: no lock is held between them, so the serial \
              guards against other writers, and a fault inside the push can leave its lock behind"
         )];
-        if self.is_encrypted {
-            caveats.push("the state stays encrypted, but its backups are plain text".into());
-        }
-        let location = format!(
-            "{} backend of {}, workspace {workspace}",
-            self.kind, self.directory
-        );
-        let place = match native {
-            Some(native) => native.describe().clone(),
-            None if let Some(bucket) = &self.bucket => bucket.describe(workspace),
-            None => Description {
-                identity: location.clone(),
+        let place = native.map(|it| it.describe().clone()).unwrap_or_else(|| {
+            let place::Place { location, identity } = self.layout.place_of(workspace);
+            Description {
                 location,
+                identity,
                 hides_locks: true,
                 ..Description::default()
-            },
-        };
+            }
+        });
+        let by_folder = self.layout.by_folder(workspace);
+        let is_renamed = self.was_named_by_folder && by_folder != place.location;
         Description {
+            former_location: is_renamed.then_some(by_folder),
             lock: Some(format!("`{name} state push`, during the push only")),
             caveats,
             writes_in_place: false,
@@ -156,6 +155,8 @@ impl Backend for PullPush {
             workspace: workspace.to_owned(),
             is_new,
             description,
+            left_lock: Mutex::default(),
+            encrypts_writes: OnceLock::new(),
         }))
     }
 }
@@ -169,6 +170,9 @@ struct Remote {
     /// The workspace did not exist when it was opened, and a pull would create it.
     is_new: bool,
     description: Description,
+    /// The report of a lock that a push left behind, which `unlock` gives.
+    left_lock: Mutex<Option<Error>>,
+    encrypts_writes: OnceLock<Result<bool>>,
 }
 
 impl Remote {
@@ -185,6 +189,29 @@ impl Remote {
             return Ok(Stored::default());
         }
         Ok(Stored::of(pulled.into()))
+    }
+
+    /// Pulls a local state. A pull ignores the lock, and takes a file that is being written for empty or damaged.
+    fn pull_between_writes(&self, file: &dyn StateStore) -> Result<Stored> {
+        const MOST_PULLS: usize = 5;
+        let mut before = file.read()?.bytes;
+        for number in 0..MOST_PULLS {
+            let pulled = self.pull(true);
+            if pulled.as_ref().is_ok_and(|it| !it.bytes.is_empty()) {
+                return pulled;
+            }
+            let after = file.read()?.bytes;
+            // Terraform may have written the same bytes again, so the first empty pull of a full file proves nothing.
+            let is_doubtful = number == 0 && pulled.is_ok() && !after.is_empty();
+            if after == before && !is_doubtful {
+                return pulled;
+            }
+            before = after;
+        }
+        let why = format!("{} changed during each pull", self.description.location);
+        Err(ErrorKind::Locked
+            .because(why)
+            .hint("run the command again when the process that writes it has ended"))
     }
 
     fn force_unlock(&self, id: &str) -> Result<()> {
@@ -207,7 +234,7 @@ impl Remote {
     /// Adds the command that releases the lock which a failed push names, where there is one.
     fn offering_unlock(&self, error: Error) -> Error {
         // Other backends take another id, check none, or have locks that end with their holders.
-        let can_release = matches!(self.backend.kind.as_str(), "s3" | "gcs" | "azurerm");
+        let can_release = matches!(self.backend.layout.kind.as_str(), "s3" | "gcs" | "azurerm");
         let message = error.to_string();
         let id = message
             .lines()
@@ -232,7 +259,10 @@ impl StateStore for Remote {
         if self.is_new && !self.backend.list()?.contains(&self.workspace) {
             return Ok(Stored::default());
         }
-        self.pull(true)
+        match self.native.as_deref() {
+            Some(file) if file.describe().writes_in_place => self.pull_between_writes(file),
+            _ => self.pull(true),
+        }
     }
 
     fn absence(&self) -> Error {
@@ -249,7 +279,10 @@ impl StateStore for Remote {
     }
 
     fn unlock(&self) -> Result<()> {
-        Ok(())
+        let left = self.left_lock.lock();
+        left.unwrap_or_else(PoisonError::into_inner)
+            .take()
+            .map_or(Ok(()), Err)
     }
 
     fn write(&self, content: &Content, expected: &Stored) -> Result<Written, WriteError> {
@@ -267,7 +300,7 @@ impl StateStore for Remote {
     }
 
     fn check_release(&self) -> Result<()> {
-        if self.backend.kind == "http" {
+        if self.backend.layout.kind == "http" {
             return Err(ErrorKind::Usage
                 .because(
                     "the http backend does not check a lock's id, so this could release anyone's",
@@ -293,8 +326,27 @@ impl StateStore for Remote {
         Err(no_versions())
     }
 
-    fn read_version(&self, _version: &str) -> Result<bytes::Bytes> {
+    fn read_version(&self, _version: &str) -> Result<Bytes> {
         Err(no_versions())
+    }
+
+    fn backup_of(&self, stored: &Stored) -> Result<Bytes> {
+        if !self.backend.is_encrypted || stored.bytes.is_empty() {
+            return Ok(stored.bytes.clone());
+        }
+        self.encrypted(&stored.bytes)
+    }
+
+    fn open_backup(&self, backup: Bytes) -> Result<Bytes> {
+        if !self.backend.is_encrypted || !State::is_encrypted(&backup) {
+            return Ok(backup);
+        }
+        self.decrypted(&backup)
+    }
+
+    fn encrypts_writes(&self) -> Result<bool> {
+        let ask = || Ok(self.backend.is_encrypted && self.ask_whether_encrypted()?);
+        self.encrypts_writes.get_or_init(ask).clone()
     }
 
     fn is_versioned(&self, _current: &Stored) -> Option<bool> {

@@ -1,11 +1,12 @@
 //! A root module's directory as Terraform sees it: its backend and its workspace.
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
 use super::{Access, Locator};
-use crate::backend::{Backend, BucketLayout, DEFAULT_WORKSPACE, Local, PullPush, S3};
+use crate::backend::{Backend, DEFAULT_WORKSPACE, Layout, Local, PullPush, S3};
 use crate::config::{BackendConfig, Directory, Tool};
 use crate::error::{ErrorKind, Result};
 use crate::state::{Secrets, leaves};
@@ -89,6 +90,7 @@ impl RootModule {
         if let Some(native) = &native
             && !is_encrypted
             && !access.via_terraform
+            && !self.needs_terragrunt
         {
             // On the other route the binary makes this check by itself.
             self.check_backend(access, config)?;
@@ -100,12 +102,13 @@ impl RootModule {
             .unwrap_or_else(|_| self.directory.path.clone());
         Ok(Arc::new(PullPush {
             terraform: self.terraform(access)?,
-            kind: kind_of(config).to_owned(),
-            directory: directory.to_string_lossy().into_owned(),
+            layout: self.layout(access, config, &directory),
+            was_named_by_folder: self.needs_terragrunt
+                || !matches!(kind_of(config), "s3" | "local"),
+            data: self.directory.data.clone(),
             selected: self.selected_workspace(access)?,
             is_encrypted,
             native,
-            bucket: self.bucket(config),
             lock_timeout: access.lock_timeout,
             request_timeout: access.request_timeout,
             credentials: credentials_in(config),
@@ -113,12 +116,17 @@ impl RootModule {
         }))
     }
 
-    /// Where the states lie in S3, so that each has one name and one history by either route.
-    fn bucket(&self, config: &BackendConfig) -> Option<BucketLayout> {
-        if kind_of(config) != "s3" || self.needs_terragrunt {
-            return None;
+    fn layout(&self, access: &Access, config: &BackendConfig, directory: &Path) -> Layout {
+        let (unit, environment) = (self.terragrunt.clone(), access.environment.clone());
+        Layout {
+            kind: kind_of(config).to_owned(),
+            arguments: config.arguments.clone(),
+            variables: Box::new(move |name| {
+                let from_unit = unit.as_ref().and_then(|it| it.variable(name));
+                from_unit.or(environment.get(name)).map(String::from)
+            }),
+            directory: directory.to_string_lossy().into_owned(),
         }
-        BucketLayout::of(&config.arguments)
     }
 
     fn native_backend(
@@ -127,9 +135,6 @@ impl RootModule {
         locator: &Locator,
         config: &BackendConfig,
     ) -> Result<Option<Arc<dyn Backend>>> {
-        if self.needs_terragrunt {
-            return Ok(None);
-        }
         let here = &self.directory.path;
         let path = |name: &str, usual: &str| {
             let given = config.arguments.get(name).and_then(Value::as_str);

@@ -261,3 +261,34 @@ fn a_push_waits_for_the_lock() {
         .ok();
     assert_eq!(addresses(&remote.contents().state), ["terraform_data.b"]);
 }
+
+#[test]
+fn a_lock_that_the_push_leaves_behind_exits_3() {
+    for tool in TOOLS {
+        let remote = Remote::new(tool);
+        let run = remote.remove_with("UNLOCK", &[Reply::Status(403)], "");
+        run.exits(3).says("did not release its lock");
+        let (_, id) = run.err.split_once("force-unlock ").unwrap();
+        uuid::Uuid::try_parse(&id[..36]).unwrap();
+        assert_eq!(addresses(&remote.contents().state), ["terraform_data.b"]);
+    }
+}
+
+#[test]
+fn a_state_is_known_by_its_address_and_not_by_its_folder() {
+    let (mut sandbox, mut made) = (Sandbox::new(), Vec::new());
+    sandbox.write("main.tf", "terraform {\n backend \"http\" {}\n}");
+    for id in ["dev", "prod"] {
+        let remote = Remote::new("terraform");
+        remote.contents().state = states::state_of("copied", &format!("a={id}"));
+        let address = text(&remote.sandbox.tfs("list --json").json()["state"]["location"]);
+        sandbox.set("TF_HTTP_ADDRESS", &address);
+        sandbox.terraform("init");
+        sandbox.tfs(REMOVE).ok();
+        made.push((address, remote));
+    }
+    let (address, dev) = &made[0];
+    sandbox.set("TF_HTTP_ADDRESS", address);
+    sandbox.tfs("undo -y").ok();
+    assert_eq!(states::ids(&dev.contents().state), "a=dev");
+}

@@ -1,11 +1,11 @@
 //! Writes a state with `state push`, and works out from its errors and a second pull what happened.
 
 use std::process::Output;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
 
-use super::{Remote, refusal};
+use super::{Remote, left_lock, refusal};
 use crate::backend::{
     Stored, THE_STATE, WriteError, Written, changed_by_another, retry_while_locked,
 };
@@ -83,7 +83,7 @@ impl Remote {
         let arguments = ["state", "push", &lock];
         let mut terraform = self.terraform.clone();
         // The http backend's log alone tells whether a request was repeated. Others' can hold the state.
-        let is_logged = self.backend.kind == "http";
+        let is_logged = self.backend.layout.kind == "http";
         let folder = is_logged.then(PrivateFolder::new).transpose()?;
         let log = folder.as_ref().map(|folder| folder.path().join("log"));
         if let Some(log) = &log {
@@ -95,7 +95,13 @@ impl Remote {
             let secrets = [&state.secrets(), &self.backend.credentials];
             terraform.failure(&arguments, output, &secrets)
         };
-        let output = match terraform.run_on(&arguments, state.bytes(), self.backend.limits(false)) {
+        let ran = terraform.run_on(&arguments, state.bytes(), self.backend.limits(false));
+        let log = log.and_then(|log| text::read_file(&log, TEXT_LIMIT).ok());
+        let log = log.unwrap_or_default();
+        if let Ok(output) | Err(RunError::FailedAfterwards(output)) = &ran {
+            self.note_left_lock(&decode_lossy(&output.stderr), &decode_lossy(&log));
+        }
+        let output = match ran {
             Ok(output) if output.status.success() => return Ok(()),
             Ok(output) => output,
             Err(RunError::NotStarted(error)) => return Err(WriteError::Unchanged(error)),
@@ -108,16 +114,22 @@ impl Remote {
             }
         };
         let error = self.offering_unlock(failure(&output));
-        let log = match log {
-            Some(log) => text::read_file(&log, TEXT_LIMIT).unwrap_or_default(),
-            None => Vec::new(),
-        };
         let ended_by_itself = output.status.code() == Some(1);
         if ended_by_itself && refusal::is_proven(&decode_lossy(&output.stderr), &decode_lossy(&log))
         {
             Err(WriteError::Unchanged(error))
         } else {
             Err(WriteError::Unknown(error))
+        }
+    }
+
+    fn note_left_lock(&self, stderr: &str, http_log: &str) {
+        let (kind, location) = (&self.backend.layout.kind, &self.description.location);
+        if let Some(error) = left_lock::left_by_push(kind, location, stderr, http_log) {
+            *self
+                .left_lock
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner) = Some(error);
         }
     }
 }
