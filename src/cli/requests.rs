@@ -11,7 +11,6 @@ use crate::addr::{Deposed, Key};
 use crate::edit::{Pair, Rekey};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::MoveFile;
-use crate::hint::{Hint, Next};
 use crate::infer::read_diagnostics;
 use crate::locate::OpenState;
 use crate::ops::{self, Backup, Request, Restoration};
@@ -151,16 +150,10 @@ pub fn restore(session: &Session, restoring: Restoring) -> Result<Request> {
 }
 
 fn read_backup(session: &Session, path: &Path) -> Result<State> {
-    let bytes = session.read(path, DOCUMENT_LIMIT)?;
+    let mut bytes = bytes::Bytes::from(session.read(path, DOCUMENT_LIMIT)?);
     if State::is_encrypted(&bytes) {
-        let hint = Hint::to(
-            "give the output of `tofu state pull`, or a backup; to list the backups",
-            Next::Backups,
-        );
-        return Err(ErrorKind::InvalidState
-            .because("the copy is encrypted")
-            .at(name_of(path))
-            .hint(hint));
+        let opened = session.state()?.store.open_backup(bytes);
+        bytes = opened.map_err(|error| error.at(name_of(path)))?;
     }
-    State::parse(bytes).map_err(|error| error.at(name_of(path)))
+    State::read(bytes).map_err(|error| error.at(name_of(path)))
 }

@@ -86,6 +86,7 @@ pub fn context(
         verify: changing.verify.is_some(),
         wants_empty_plan: changing.verify == Some(Strictness::Empty),
         allow_destroy: changing.allow_destroy,
+        allow_plain_text: changing.allow_plain_text,
         ignored: flags
             .ignored
             .iter()

@@ -126,7 +126,9 @@ impl Draft {
     }
 
     pub fn of_job(context: &Context, job: &Job, readings: &Sides<Reading>) -> Result<Self> {
-        Self::of_request(context, job, readings)?.with_outputs(context, job)
+        let draft = Self::of_request(context, job, readings)?;
+        super::secrecy::check(context, job, &draft.checked.edits)?;
+        draft.with_outputs(context, job)
     }
 
     fn of_request(context: &Context, job: &Job, readings: &Sides<Reading>) -> Result<Self> {

@@ -22,6 +22,7 @@ mod rerun;
 mod restore;
 pub mod retype;
 pub mod saved;
+mod secrecy;
 #[cfg(test)]
 mod tests;
 pub mod undo;
@@ -73,6 +74,8 @@ pub struct Options {
     /// `--verify` refuses a create or an update too.
     pub wants_empty_plan: bool,
     pub allow_destroy: bool,
+    /// Objects may leave an encrypted state for one that is not.
+    pub allow_plain_text: bool,
     /// The attributes that may differ between an object and its match.
     pub ignored: Vec<AttributePath>,
 }

@@ -190,15 +190,6 @@ impl Report {
             }
         }
         warnings.dedup();
-        if let Some(destination) = descriptions.destination
-            && descriptions.source.is_encrypted
-            && !destination.is_encrypted
-        {
-            warnings.push(format!(
-                "the objects leave an encrypted state, and {} is plain text",
-                destination.location
-            ));
-        }
     }
 
     /// Makes the commands that it offers fit to paste. Alike states share their warnings, so those name the whole run.

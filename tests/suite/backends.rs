@@ -83,7 +83,9 @@ fn contract_with(sandbox: &Sandbox, tool: &str, settings: &str, planner: Planner
         pairs(&report["moves"])
     );
 
-    tfs("mv module.app.terraform_data.web terraform_data.web --to-state split.tfstate -y --json");
+    tfs(
+        "mv module.app.terraform_data.web terraform_data.web --to-state split.tfstate --allow-plain-text -y --json",
+    );
     assert_eq!(
         (
             listing().lines().count(),
@@ -223,10 +225,6 @@ fn encrypted_state_stays_encrypted() {
         &format!("terraform {{\n encryption {{{ENCRYPTION}}}\n}}"),
     );
     assert!(read_json(sandbox.path("terraform.tfstate"))["encrypted_data"].is_string());
-    sandbox
-        .tfs("rm module.app --dry-run")
-        .ok()
-        .says("plain text");
 
     let bucket = Bucket::new(Locks::Table);
     let mut sandbox = bucket.sandbox();
@@ -246,10 +244,6 @@ fn encrypted_state_stays_encrypted() {
             .contains("terraform_data")
     );
     sandbox.plans_nothing("tofu");
-    sandbox
-        .tfs("mv module.app module.app --to-state plain --dry-run")
-        .ok()
-        .says("leave an encrypted state");
     bucket.put(KEY, &[bucket.get(KEY).unwrap(), b" ".to_vec()].concat());
     sandbox.tfs("doctor --repair -y").ok().says("digest");
     sandbox.plans_nothing("tofu");

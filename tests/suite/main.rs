@@ -11,6 +11,7 @@ mod children;
 mod deposed;
 mod docs;
 mod doubts;
+mod encryption;
 mod faults;
 mod finding;
 mod first_steps;

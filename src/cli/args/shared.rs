@@ -137,6 +137,9 @@ pub struct Changing {
     /// With --verify, allow what would be destroyed or replaced
     #[arg(long, requires = "verify")]
     pub allow_destroy: bool,
+    /// Let objects move from a state that OpenTofu encrypts to one that it does not
+    #[arg(long)]
+    pub allow_plain_text: bool,
 }
 
 #[derive(Args, Clone, Default)]
