@@ -111,3 +111,19 @@ fn replace_provider_takes_its_providers_on_either_side_of_the_dashes() {
         .tfs("replace-provider --dryrun a/b c/d")
         .refuses("--dryrun");
 }
+
+#[test]
+fn a_pull_that_meets_a_write_of_a_local_file_is_made_again() {
+    let mut sandbox = Sandbox::with_state(small_state(&["a"]));
+    let script = r#"#!/bin/sh
+[ -e whole ] && exec terraform "$@"
+cp terraform.tfstate whole; : >terraform.tfstate
+terraform "$@"
+cat whole >terraform.tfstate"#;
+    sandbox.write("racing", script);
+    sandbox.shell("chmod +x racing").ok();
+    sandbox.set("TFSURGEON_TERRAFORM", "./racing");
+    let listed = sandbox.tfs("list --via-terraform");
+    assert_eq!(listed.ok().out, "terraform_data.a\n");
+    assert!(sandbox.path("whole").exists());
+}
