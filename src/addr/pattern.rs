@@ -90,6 +90,12 @@ impl Pattern {
         self.syntax.last_key().is_some()
     }
 
+    /// Whether it matches every instance of its resource or module call.
+    pub fn takes_every_key(&self) -> bool {
+        let key = self.syntax.last_key();
+        key.is_none_or(|key| matches!(key, KeyWord::Wild(word) if word.0 == [Part::Star]))
+    }
+
     /// The pattern that names the same blocks, whatever their instances.
     pub fn without_keys(&self) -> Self {
         let mut pattern = self.clone();

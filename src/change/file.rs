@@ -7,12 +7,13 @@ mod layout;
 mod validation;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::{Fingerprint, digest_of};
 use super::{Change, DeposedKeys, Fingerprints};
-use crate::addr::{Address, Deposed, Name};
+use crate::addr::{Address, Deposed, Name, Pattern};
 use crate::edit::{Edits, Move, OutputChange, ProviderChange};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sides::Sides;
@@ -27,6 +28,20 @@ pub const CHANGE_FILE_LIMIT: u64 = 256 << 20;
 pub struct ChangeFile {
     format_version: u64,
     pub steps: Vec<FileStep>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub all_workspaces: Vec<FileWorkspaces>,
+}
+
+/// A root whose steps were saved with `--all-workspaces`.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FileWorkspaces {
+    pub root: PathBuf,
+    /// Every workspace that the root had.
+    pub workspaces: Vec<String>,
+    /// Those that had no object at any source of the steps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub without_sources: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,6 +50,9 @@ pub struct FileStep {
     pub state: FileState,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub destination: Option<FileState>,
+    /// The modules and resources that go whole, as patterns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    whole: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     moves: Vec<FileMove>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -103,24 +121,20 @@ pub struct SavedChange {
     /// What the history knows it by. It follows from the edits and the revision that they were saved for.
     pub id: String,
     pub states: Sides<FileState>,
-    pub edits: Edits,
+    pub edits: Arc<Edits>,
+    pub wholes: Vec<Pattern>,
     pub fingerprints: Fingerprints,
     pub deposed: DeposedKeys,
     pub outputs: Vec<OutputChange>,
 }
 
 impl SavedChange {
-    /// Whether an operation's edits are the same as these, whatever their reasons.
-    pub fn has_edits_of(&self, other: &Edits) -> bool {
-        fn ends(edits: &Edits) -> impl Iterator<Item = (&Address, &Address)> {
-            edits.moves.iter().map(|moved| (&moved.from, &moved.to))
-        }
-        let own = &self.edits;
-        !other.replaces_all
-            && ends(own).eq(ends(other))
-            && own.removed == other.removed
-            && own.removed_deposed == other.removed_deposed
-            && own.providers == other.providers
+    /// Whether an operation with these edits made all of the step's, to the same objects.
+    pub fn is_part_of(&self, edits: &Edits, touched: &Fingerprints) -> bool {
+        let mut own = self.fingerprints.0.iter();
+        !edits.replaces_all
+            && self.edits.lacking_in(edits).next().is_none()
+            && own.all(|(address, it)| touched.0.get(address) == Some(it))
     }
 }
 
@@ -135,10 +149,11 @@ fn invalid(why: impl Into<String>) -> Error {
 }
 
 impl ChangeFile {
-    pub fn new(steps: Vec<FileStep>) -> Self {
+    pub fn new(steps: Vec<FileStep>, all_workspaces: Vec<FileWorkspaces>) -> Self {
         Self {
             format_version: FORMAT_VERSION,
             steps,
+            all_workspaces,
         }
     }
 
@@ -160,6 +175,12 @@ impl ChangeFile {
     pub fn is_one(bytes: &[u8]) -> bool {
         text::decode(bytes)
             .is_ok_and(|text| Outline::of(&text).is_some_and(|outline| outline.steps.is_some()))
+    }
+
+    /// Whether these bytes are a change file of a later release.
+    pub fn is_newer(bytes: &[u8]) -> bool {
+        let outline = text::decode(bytes).ok().and_then(|text| Outline::of(&text));
+        outline.is_some_and(|it| it.format_version > FORMAT_VERSION)
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
@@ -249,6 +270,7 @@ impl FileStep {
         Ok(Self {
             state: states.source,
             destination: states.destination,
+            whole: change.wholes.clone(),
             moves: change
                 .edits
                 .moves
@@ -309,7 +331,8 @@ impl FileStep {
                 source: self.state,
                 destination: self.destination,
             },
-            edits,
+            edits: Arc::new(edits),
+            wholes: self.whole.iter().flat_map(|it| it.parse()).collect(),
             fingerprints,
             deposed,
             outputs: self.outputs,

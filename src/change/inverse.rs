@@ -44,7 +44,7 @@ enum Whereabouts<'a> {
 /// Finds the objects of an inversion. Its indexes are built only if some object is not where it was left.
 struct Finder<'a> {
     inversion: &'a Inversion<'a>,
-    places_now: OnceCell<Places<'a>>,
+    places_now: OnceCell<Places>,
     places_before: OnceCell<HashMap<Mark, HashSet<&'a Address>>>,
 }
 
@@ -66,7 +66,7 @@ impl<'a> Finder<'a> {
     }
 
     /// Where the object with this mark is now. One that shared its mark all along does not count, unless it is at `origin`.
-    fn place_of(&self, mark: Mark, origin: &Address) -> Option<&'a Address> {
+    fn place_of(&self, mark: Mark, origin: &Address) -> Option<&Address> {
         let Inversion {
             fingerprinter,
             now,
@@ -86,7 +86,7 @@ impl<'a> Finder<'a> {
         origin: &Address,
         left_at: &Address,
         fingerprint: Option<&Fingerprint>,
-    ) -> Whereabouts<'a> {
+    ) -> Whereabouts<'_> {
         let Inversion {
             fingerprinter,
             now,

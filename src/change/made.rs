@@ -1,5 +1,6 @@
 //! Whether the states show that a saved change was made, where no history says so.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use foldhash::HashSet;
@@ -33,11 +34,13 @@ struct Expected<'a> {
 impl<'a> Survey<'a> {
     /// Whether every object is at its destination, or where the first few `sequels` take it from there.
     /// With `has_record`, a change that we made would be known, so a mere lookalike of a removed object is reason to doubt.
+    /// `places` keeps the index of the state in which objects land, for the next step.
     pub fn is_made(
         &self,
         states: &Sides<&State>,
         sequels: impl Iterator<Item = Sequel<'a>>,
         has_record: bool,
+        places: &OnceCell<Places>,
     ) -> bool {
         if states.is_transfer() && self.has_a_straggler(states.source) {
             return false;
@@ -62,11 +65,13 @@ impl<'a> Survey<'a> {
             let changes = expected.providers.entry(&change.resource).or_default();
             changes.insert(&change.instance, change);
         }
-        if self.shows(&expected, states.landing(), has_record) {
+        if self.shows(&expected, states.landing(), has_record, places) {
             return true;
         }
         for sequel in sequels {
-            if expected.follow(&sequel) && self.shows(&expected, states.landing(), has_record) {
+            if expected.follow(&sequel)
+                && self.shows(&expected, states.landing(), has_record, places)
+            {
                 return true;
             }
         }
@@ -85,7 +90,13 @@ impl<'a> Survey<'a> {
         stored.any(|key| keys.contains(key))
     }
 
-    fn shows(&self, expected: &Expected, state: &State, has_record: bool) -> bool {
+    fn shows(
+        &self,
+        expected: &Expected,
+        state: &State,
+        has_record: bool,
+        places: &OnceCell<Places>,
+    ) -> bool {
         let objects: Vec<_> = expected
             .objects
             .iter()
@@ -100,7 +111,7 @@ impl<'a> Survey<'a> {
         if expected.gone.is_empty() {
             return true;
         }
-        let places = Places::new(self.fingerprinter, state, self.edits);
+        let places = places.get_or_init(|| Places::of_types(self.fingerprinter, state, |_| true));
         expected.gone.iter().all(|(address, fingerprint)| {
             let is_elsewhere = (has_record || fingerprint.mark.names_an_object())
                 && places.of(fingerprint.mark).next().is_some();

@@ -1,6 +1,7 @@
 //! Pure: one step of a change plan, with the preconditions under which it may be applied.
 
 mod checked;
+mod composition;
 mod file;
 mod fingerprint;
 mod footprint;
@@ -13,11 +14,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use checked::Checked;
-pub use file::{CHANGE_FILE_LIMIT, ChangeFile, FileState, FileStep, SavedChange, lineage_digest};
+pub use composition::Composition;
+pub use file::{
+    CHANGE_FILE_LIMIT, ChangeFile, FileState, FileStep, FileWorkspaces, SavedChange, lineage_digest,
+};
 pub use fingerprint::{Fingerprinter, Fingerprints};
 pub use footprint::Footprint;
 pub use inverse::Inversion;
 pub use made::Sequel;
+pub use places::Places;
 pub use survey::Survey;
 
 use crate::addr::{Address, Deposed};
@@ -33,6 +38,8 @@ pub struct Change {
     pub edits: Arc<Edits>,
     pub fingerprints: Fingerprints,
     pub deposed: DeposedKeys,
+    /// The patterns of the modules and resources that go whole. They are worked out only for a change file.
+    pub wholes: Vec<String>,
     /// The objects that come back, or the document that replaces the state.
     pub incoming: Option<Arc<State>>,
     /// The values of the outputs that the edits name.
@@ -85,6 +92,7 @@ impl Change {
             edits: checked.edits.clone(),
             fingerprints: fingerprinter.of_touched(&source.state, &checked.edits),
             deposed: deposed_among(&source.state, &checked.edits.removed),
+            wholes: Vec::new(),
             incoming: source.set.incoming.clone(),
             outputs: checked.sides.map(|side| side.outputs.clone()),
             restored_lists: checked.restored_lists.clone(),

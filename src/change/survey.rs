@@ -1,7 +1,7 @@
 //! Whether a state shows some edits as still to be made, or as made.
 
 use super::fingerprint::Fingerprint;
-use super::{Fingerprinter, Fingerprints};
+use super::{Fingerprinter, Fingerprints, Places};
 use crate::addr::{Address, Deposed};
 use crate::edit::{Edits, Move, ProviderChange};
 use crate::state::State;
@@ -81,6 +81,22 @@ impl<'a> Survey<'a> {
         leaving.any(|(from, fingerprint)| self.fingerprinter.finds(fingerprint.mark, source, from))
     }
 
+    /// Whether a source still holds the very object that it held.
+    pub fn has_a_stayer(&self, source: &State) -> bool {
+        let mut sources = self.fingerprints.0.iter();
+        sources.any(|(address, it)| {
+            it.mark.names_an_object() && self.fingerprinter.finds(it.mark, source, address)
+        })
+    }
+
+    /// The addresses at which this state holds any of the objects.
+    pub fn places_of_objects(&self, state: &State) -> Vec<Address> {
+        let places = Places::new(self.fingerprinter, state, self.edits);
+        let marks = self.fingerprints.0.values().map(|it| it.mark);
+        let named = marks.filter(|mark| mark.names_an_object());
+        named.flat_map(|mark| places.of(mark)).cloned().collect()
+    }
+
     /// Whether edits within one state reached it, given that it has been written since they were tried.
     /// `None` is for moves whose objects are neither where they were nor where they should be.
     pub fn took_effect(&self, now: &State) -> Option<bool> {
@@ -94,14 +110,10 @@ impl<'a> Survey<'a> {
             return Some(true);
         }
         // A write is whole, so one thing that is plainly as it was shows that none of it landed.
-        let has_stayed = |(address, it): (&Address, &Fingerprint)| {
-            it.mark.names_an_object() && self.fingerprinter.finds(it.mark, now, address)
-        };
+
         let has_old_provider =
             |change: &ProviderChange| change.provider_in(now).as_ref() == Some(&change.from);
-        if self.fingerprints.0.iter().any(has_stayed)
-            || self.edits.providers.iter().any(has_old_provider)
-        {
+        if self.has_a_stayer(now) || self.edits.providers.iter().any(has_old_provider) {
             return Some(false);
         }
         self.edits.moves.is_empty().then_some(true)

@@ -1,5 +1,6 @@
 //! Change files on disk: writing one for `--out`, and reading those that `apply` is given.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,14 +8,16 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::session::{Session, usage};
+use super::step_filter::Filter;
 use super::terminal::Page;
-use crate::change::{CHANGE_FILE_LIMIT, ChangeFile, FileState, SavedChange};
+use crate::addr::Address;
+use crate::change::{CHANGE_FILE_LIMIT, ChangeFile, FileState, FileStep, SavedChange};
 use crate::error::{Error, ErrorKind, Result};
-use crate::locate::{Locator, OpenState, Root, is_prefix};
-use crate::ops::saved::{self, Loaded};
-use crate::ops::{ChangePlan, Job};
+use crate::locate::{Locator, OpenState, Root};
+use crate::ops::saved::{self, Loaded, WorkspaceRun};
+use crate::ops::{self, ChangePlan, Job, Purpose};
 use crate::paths::{normalised, relative};
-use crate::sides::Sides;
+
 use crate::text;
 
 /// Refuses a path where a change file would destroy something else.
@@ -37,14 +40,15 @@ pub fn check_place(path: &Path) -> Result<()> {
 }
 
 /// Writes the plan's pending steps to `path`, whole or not at all.
-pub fn save(session: &Session, plan: &ChangePlan, path: &Path) -> Result<()> {
+pub fn save(session: &Session, plan: &ChangePlan, path: &Path, all_workspaces: bool) -> Result<()> {
     let failed = |cause| Error::io("write", path, &cause);
     let target = session.here.join(path);
+    check_replaces(session, plan, path, &target)?;
     let folder = target.parent().unwrap_or(&session.here);
     let folder = fs::create_dir_all(folder)
         .and_then(|()| folder.canonicalize())
         .map_err(failed)?;
-    let bytes = saved::to_file(plan, &folder)?.to_bytes()?;
+    let bytes = saved::to_file(&session.context, plan, &folder, all_workspaces)?.to_bytes()?;
     let usual_permissions = std::os::unix::fs::PermissionsExt::from_mode(0o666);
     let file = tempfile::Builder::new()
         .permissions(usual_permissions)
@@ -64,6 +68,36 @@ pub fn save(session: &Session, plan: &ChangePlan, path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Refuses to write over a change that is still to be applied. A damaged file, or one for a state that is gone, never can be.
+fn check_replaces(session: &Session, plan: &ChangePlan, path: &Path, target: &Path) -> Result<()> {
+    if !target.metadata().is_ok_and(|found| found.len() > 0) {
+        return Ok(());
+    }
+    let name = path.display().to_string();
+    let loaded =
+        read(&name, target).and_then(|steps| locate(session, steps, &mut Filter::default()));
+    let tasks = match loaded {
+        Ok(loaded) => saved::jobs(loaded).into_iter().map(Ok).collect(),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        Err(error)
+            if error.kind() == ErrorKind::InvalidInput
+                && !ChangeFile::is_newer(&text::read_file(target, CHANGE_FILE_LIMIT)?) =>
+        {
+            return Ok(());
+        }
+        Err(error) => {
+            return Err(error
+                .at(format!("cannot tell whether {name} is still needed"))
+                .hint("give --out another path"));
+        }
+    };
+    saved::check_replaces(
+        &name,
+        &ops::plan(&session.context, tasks, Purpose::Compare),
+        plan,
+    )
+}
+
 fn is_json(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
@@ -75,6 +109,7 @@ struct Unlocated {
     /// The folder that its paths start from.
     folder: PathBuf,
     change: SavedChange,
+    run: Option<Arc<WorkspaceRun>>,
 }
 
 /// A job for each step of these files and folders. Any fault in a file stops the whole run.
@@ -85,23 +120,37 @@ pub fn jobs(session: &Session, paths: &[PathBuf]) -> Result<Vec<Job>> {
             steps.extend(read(&name, &file).map_err(|error| error.at(&name))?);
         }
     }
+    let mut filter = Filter::of(session);
+    let has_steps = !steps.is_empty();
+    let loaded = locate(session, steps, &mut filter)?;
+    filter.check(session, !loaded.is_empty())?;
+    if has_steps && loaded.is_empty() {
+        session.terminal.say(
+            Page::default().line("No step is for the states that -C, --workspace or --state name."),
+        );
+    }
+    Ok(saved::jobs(loaded))
+}
+
+/// Opens the states of the steps that the filter leaves in.
+fn locate(session: &Session, steps: Vec<Unlocated>, filter: &mut Filter) -> Result<Vec<Loaded>> {
     let has_url = steps
         .iter()
         .flat_map(|step| step.change.states.values())
         .any(|state| state.url.is_some());
-    let has_steps = !steps.is_empty();
     let mut opened: HashMap<Locator, Arc<OpenState>> = HashMap::default();
     let mut loaded = Vec::new();
     for Unlocated {
         file,
         folder,
         change,
+        run,
     } in steps
     {
         let locators = change
             .states
             .try_map(|state| locator_of(session, state, &folder, has_url))?;
-        if is_wanted(session, &locators) {
+        if filter.admits(&locators) {
             // Only a destination that did not exist when the file was saved has no lineage.
             let states = locators
                 .zip(&change.states)
@@ -128,15 +177,11 @@ pub fn jobs(session: &Session, paths: &[PathBuf]) -> Result<Vec<Job>> {
                 file,
                 change,
                 states,
+                run,
             });
         }
     }
-    if has_steps && loaded.is_empty() {
-        session.terminal.say(
-            Page::default().line("No step is for the states that -C, --workspace or --state name."),
-        );
-    }
-    Ok(saved::jobs(loaded))
+    Ok(loaded)
 }
 
 /// The file at this path, or the change files of the folder there in name order, each with its name for messages.
@@ -179,12 +224,22 @@ fn read(name: &str, path: &Path) -> Result<Vec<Unlocated>> {
     }
     let file = ChangeFile::parse(&text::read_file(&real, CHANGE_FILE_LIMIT)?)?;
     let folder = real.parent().unwrap_or(&real);
-    let step = |step: crate::change::FileStep| Unlocated {
+    let changes = Vec::from_iter(file.steps.into_iter().map(FileStep::into_change));
+    let mut sources: HashMap<&PathBuf, BTreeSet<Address>> = HashMap::default();
+    for change in changes.iter().filter(|_| !file.all_workspaces.is_empty()) {
+        let of_root = sources.entry(&change.states.source.root).or_default();
+        of_root.extend(change.edits.sources().cloned());
+    }
+    let runs: HashMap<&PathBuf, Arc<WorkspaceRun>> = (file.all_workspaces.iter())
+        .filter_map(|it| Some((&it.root, WorkspaceRun::new(it, sources.remove(&it.root)?))))
+        .collect();
+    let step = |change: SavedChange| Unlocated {
         file: name.to_owned(),
         folder: folder.to_owned(),
-        change: step.into_change(),
+        run: runs.get(&change.states.source.root).cloned(),
+        change,
     };
-    Ok(file.steps.into_iter().map(step).collect())
+    Ok(changes.into_iter().map(step).collect())
 }
 
 /// Where a step's state is. The user's flags count before what the file says of a URL.
@@ -212,25 +267,6 @@ fn locator_of(
     locator.region = locator.region.or_else(|| state.region.clone());
     locator.use_path_style |= state.use_path_style;
     Ok(locator)
-}
-
-/// Whether a step is for a state that `-C`, `--workspace` and `--state` leave in.
-fn is_wanted(session: &Session, locators: &Sides<Locator>) -> bool {
-    let common = &session.common;
-    let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
-    locators.values().any(|locator| {
-        let is_under = |root: &PathBuf| {
-            real(locator.directory.clone()).starts_with(real(session.here.join(root)))
-        };
-        let is_named = |state: &String| match locator.file() {
-            Some(file) => real(file.to_owned()) == real(common.base(&session.here).join(state)),
-            None if is_prefix(state) => locator.state.iter().any(|url| url.starts_with(state)),
-            None => locator.state.as_ref() == Some(state),
-        };
-        (common.chdir.is_empty() || common.chdir.iter().any(is_under))
-            && (common.workspace.is_none() || common.workspace == locator.workspace)
-            && common.state.as_ref().is_none_or(is_named)
-    })
 }
 
 fn open(

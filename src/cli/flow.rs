@@ -72,10 +72,11 @@ impl Flow<'_> {
             && !is_many
             && self.can_write_at_once(job)
         {
-            let report = ops::plan_and_apply(context, job)?;
+            let reports = ops::plan_and_apply(context, job)?.by_step(context);
+            let reports = Vec::from_iter(&reports);
             // The state is written, so output that fails must not turn the exit code into a refusal.
-            _ = self.show(&[&report], false, false);
-            return Ok(outcome::finish(self.session, &[&report], false, End::Tried));
+            _ = self.show(&reports, false, false);
+            return Ok(self.end(&reports, false, End::Tried));
         }
         let plan = ops::plan(
             context,
@@ -106,16 +107,11 @@ impl Flow<'_> {
                     .say(Page::default().line(format!("{} is left as it is.", path.display())));
                 return Ok(self.end_unwritten(&plan, is_many, End::Tried));
             }
-            change_files::save(self.session, &plan, path)?;
+            change_files::save(self.session, &plan, path, self.writing.all_workspaces)?;
             return Ok(self.end_unwritten(&plan, is_many, End::Saved(path)));
         }
         let reports = ops::apply(context, plan);
-        Ok(outcome::finish(
-            self.session,
-            &reports.iter().collect::<Vec<_>>(),
-            is_many,
-            End::Tried,
-        ))
+        Ok(self.end(&Vec::from_iter(&reports), is_many, End::Tried))
     }
 
     /// Refuses flags that do not fit each other or the tasks.
@@ -206,7 +202,9 @@ impl Flow<'_> {
             match menu::ask(&self.session.context, &mut plan, is_many, verb)? {
                 Answer::Accept => return Ok(Decision::Accepted(plan)),
                 Answer::Cancel if plan.is_pending() => return Err(prompt::cancelled()),
-                Answer::Cancel => return Ok(Decision::Ended(Exit::Done)),
+                Answer::Cancel => {
+                    return Ok(Decision::Ended(self.detailed(Exit::Done, &plan.reports())));
+                }
                 Answer::Print => {
                     if let Some((step, report)) = plan.only() {
                         return self.print(step, report, Emit::Moved).map(Decision::Ended);
@@ -230,18 +228,27 @@ impl Flow<'_> {
     }
 
     fn end_unwritten(&self, plan: &ChangePlan, is_many: bool, end: End) -> Exit {
-        let reports = plan.reports();
+        self.end(&plan.reports(), is_many, end)
+    }
+
+    fn end(&self, reports: &[&Report], is_many: bool, end: End) -> Exit {
         self.detailed(
-            outcome::finish(self.session, &reports, is_many, end),
-            &reports,
+            outcome::finish(self.session, reports, is_many, end),
+            reports,
         )
     }
 
+    /// Exit 2 in place of 0, where a run that was meant to finish the job has left objects unresolved.
     fn detailed(&self, exit: Exit, reports: &[&Report]) -> Exit {
-        let is_open = reports
-            .iter()
-            .any(|report| report.is_pending() || !report.notes.unresolved.is_empty());
-        if exit == Exit::Done && is_open && self.writing.tells_pending() {
+        let is_unresolved = reports.iter().any(|it| !it.notes.unresolved.is_empty());
+        let is_pending = reports.iter().any(|report| report.is_pending());
+        let only_looks = self.writing.dry_run || self.emit.is_some() && !self.writes_blocks;
+        let is_open = if self.writing.tells_pending() {
+            is_unresolved || is_pending
+        } else {
+            is_unresolved && !only_looks
+        };
+        if exit == Exit::Done && is_open {
             Exit::Pending
         } else {
             exit

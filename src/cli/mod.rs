@@ -29,6 +29,7 @@ mod retype;
 mod session;
 mod settings;
 mod spelling;
+mod step_filter;
 mod terminal;
 mod transfers;
 mod undo;

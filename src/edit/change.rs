@@ -156,6 +156,36 @@ impl Edits {
             .chain(&self.removed)
     }
 
+    pub fn move_of(&self, source: &Address) -> Option<&Move> {
+        let found = self.moves.binary_search_by(|it| it.from.cmp(source));
+        self.moves.get(found.ok()?)
+    }
+
+    /// Each of these edits that `other` does not make, in words. Reasons do not count.
+    pub fn lacking_in<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = String> {
+        let moves = (self.moves.iter())
+            .filter(|it| other.move_of(&it.from).is_none_or(|same| same.to != it.to))
+            .map(|it| format!("move of {} to {}", it.from, it.to));
+        let removed = (self.removed.iter())
+            .filter(|it| other.removed.binary_search(it).is_err())
+            .map(|it| format!("removal of {it}"));
+        let deposed = (self.removed_deposed.iter())
+            .filter(|it| other.removed_deposed.binary_search(it).is_err())
+            .map(|it| format!("removal of {it}"));
+        let has_provider = |change: &&ProviderChange| {
+            let start = other
+                .providers
+                .partition_point(|it| it.resource < change.resource);
+            let rest = other.providers.iter().skip(start);
+            rest.take_while(|it| it.resource == change.resource)
+                .any(|it| it == *change)
+        };
+        let providers = (self.providers.iter())
+            .filter(move |it| !has_provider(it))
+            .map(|it| format!("new provider for {}", it.subject()));
+        moves.chain(removed).chain(deposed).chain(providers)
+    }
+
     /// Asks for these edits again, apart from the objects that they add.
     pub fn intent(&self) -> Intent {
         let providers = NewProviders {

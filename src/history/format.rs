@@ -36,6 +36,9 @@ pub struct Header {
     /// The saved change that it applies, takes back or makes again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub saved_change: Option<SavedMark>,
+    /// The further steps of change files that share the write.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more_saved_changes: Vec<SavedMark>,
     pub states: Sides<Touched>,
 }
 
@@ -57,17 +60,20 @@ pub struct Standing {
 }
 
 impl Header {
-    /// The id of the saved change that this operation is about, and how it leaves that.
-    pub fn standing(&self) -> Option<(&str, Standing)> {
-        let mark = self.saved_change.as_ref()?;
-        Some((
-            &mark.id,
-            Standing {
+    pub fn marks(&self) -> impl Iterator<Item = &SavedMark> {
+        self.saved_change.iter().chain(&self.more_saved_changes)
+    }
+
+    /// The id of each saved change that this operation is about, and how it leaves that.
+    pub fn standings(&self) -> impl Iterator<Item = (&String, Standing)> {
+        self.marks().map(|mark| {
+            let standing = Standing {
                 operation: self.id.clone(),
                 time: self.time,
                 is_undone: mark.is_undone,
-            },
-        ))
+            };
+            (&mark.id, standing)
+        })
     }
 }
 

@@ -25,6 +25,19 @@ pub(super) enum Cause {
     Damaged(String),
     /// This machine has written a record, which is gone.
     Lost,
+    /// The record was started over an unusable one, after the serial that the question is about.
+    Restarted,
+    /// The question is about an earlier lineage, whose record did not come along.
+    OtherLineage,
+}
+
+/// How much a history knows of the time since some serial.
+pub enum Coverage {
+    /// The record goes back that far.
+    Whole,
+    /// The record is younger, or was never started. Earlier runs left none, or could not.
+    Partial,
+    Gap(Gap),
 }
 
 impl Gap {
@@ -51,7 +64,11 @@ impl Gap {
         match &self.cause {
             Cause::Denied | Cause::Withdrawn => error.hint(permission_for(&self.location)),
             Cause::Unreadable(cause) => error.with_hints(cause.advice().to_vec()),
-            Cause::NoRecord | Cause::Damaged(_) | Cause::Lost => error,
+            Cause::NoRecord
+            | Cause::Damaged(_)
+            | Cause::Lost
+            | Cause::Restarted
+            | Cause::OtherLineage => error,
         }
     }
 }
@@ -81,6 +98,12 @@ impl Display for Gap {
                 )
             }
             Cause::Lost => write!(f, "{record} is missing"),
+            Cause::Restarted => write!(f, "{record} has lost its older part"),
+            Cause::OtherLineage => write!(
+                f,
+                "{} has a new lineage, and no history of the old one",
+                self.location
+            ),
         }
     }
 }

@@ -17,7 +17,7 @@ pub use format::{
     WrittenRevision,
 };
 use gap::Cause;
-pub use gap::{Gap, permission_for};
+pub use gap::{Coverage, Gap, permission_for};
 pub use journal::{Draft, Journal, run_of, write_private};
 pub use operation::{Operation, Undos};
 use record::{FileContents, Record, RecordFile};
@@ -183,24 +183,65 @@ impl History {
             .filter(is_in_the_past)
     }
 
-    /// Whether the saved change with this id was applied to the state or undone, if either.
-    pub fn standing_of(&self, id: &str, state: &State) -> Option<Standing> {
-        let in_operation = |operation: &Operation| {
-            let (own_id, standing) = operation.header.standing()?;
-            // Half an undo must not be applied over, but half an application is to be finished.
-            let counts = operation.status == Status::Applied
-                || operation.status == Status::Partial && standing.is_undone;
-            (own_id == id && counts).then_some(standing)
-        };
-        let record = self
-            .record()
-            .filter(|record| record.lineage == state.lineage());
-        let of_dropped = record.and_then(|record| record.saved_changes.get(id).cloned());
+    /// Notes for each saved change whether it was applied to the state or undone, unless `standings` knows of something later.
+    pub fn note_standings(&self, state: &State, standings: &mut HashMap<String, Standing>) {
+        let mut latest: HashMap<&String, Standing> = HashMap::default();
+        for operation in self.leading_to(state) {
+            for (id, standing) in operation.header.standings() {
+                // Half an undo must not be applied over, but half an application is to be finished.
+                let is_half_undone = operation.status == Status::Partial && standing.is_undone;
+                if operation.status == Status::Applied || is_half_undone {
+                    latest.entry(id).or_insert(standing);
+                }
+            }
+        }
         // This machine's journal may have an older operation than the one that the record dropped.
-        of_dropped
-            .into_iter()
-            .chain(self.leading_to(state).find_map(in_operation))
-            .max_by_key(|standing| standing.time)
+        let record = self.record().filter(|it| it.lineage == state.lineage());
+        let of_dropped = record.into_iter().flat_map(|record| &record.saved_changes);
+        for (id, standing) in of_dropped.map(|(id, it)| (id, it.clone())).chain(latest) {
+            if standings
+                .get(id)
+                .is_none_or(|known| known.time <= standing.time)
+            {
+                standings.insert(id.clone(), standing);
+            }
+        }
+    }
+
+    /// How much is known of what was done since the state had this serial.
+    pub fn coverage_since(&self, serial: u64) -> Coverage {
+        if let Some(gap) = &self.gap {
+            return Coverage::Gap(gap.clone());
+        }
+        let Some(record) = self.record() else {
+            return Coverage::Partial;
+        };
+        let first = record.operations.first();
+        let start = first.and_then(|it| it.header.states.get(it.role));
+        if record.restarted_at.is_some_and(|restart| restart > serial) {
+            Coverage::Gap(Gap::new(&self.location, Cause::Restarted))
+        } else if start.is_some_and(|it| it.serial_before <= serial) {
+            Coverage::Whole
+        } else {
+            Coverage::Partial
+        }
+    }
+
+    pub fn gap_of_lineage(&self) -> Gap {
+        Gap::new(&self.location, Cause::OtherLineage)
+    }
+
+    /// How many writes between these two serials are not among the operations.
+    pub fn unknown_writes(&self, since: u64, until: u64) -> u64 {
+        let applied = self
+            .operations
+            .iter()
+            .filter(|it| it.status == Status::Applied);
+        let touched = applied.filter_map(|it| it.touched_at(&self.location));
+        let known = touched
+            .filter(|it| (since..until).contains(&it.serial_before))
+            .count();
+        until.saturating_sub(since).saturating_sub(known as u64)
     }
 
     /// Whether the operation with this name is known to have changed nothing.

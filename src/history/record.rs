@@ -178,10 +178,10 @@ impl Record {
                 self.operations.push(operation);
                 continue;
             }
-            if let Some((id, standing)) = operation.header.standing()
-                && operation.status() == Status::Applied
-            {
-                self.saved_changes.insert(id.to_owned(), standing);
+            if operation.status() == Status::Applied {
+                let standings = operation.header.standings();
+                self.saved_changes
+                    .extend(standings.map(|(id, it)| (id.clone(), it)));
             }
             dropped.insert(run.clone());
             count -= 1;

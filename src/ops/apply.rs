@@ -6,12 +6,13 @@ use foldhash::HashMap;
 
 use super::draft::Draft;
 use super::parallel::STATES_AT_ONCE;
-use super::plan::{ANOTHER_STEP_FAILED, Binding, Preview, hold_back, seen_in, stale};
+use super::plan::{Binding, Preview, seen_in, stale};
+use super::report::ANOTHER_STEP_FAILED;
 use super::{ChangePlan, Context, Job, Report, Request, Step, chains, earlier, restore};
 use crate::change::{Checked, Seen};
 use crate::error::{Error, Result};
 use crate::hint::StateFlags;
-use crate::history::Touched;
+use crate::history::{SavedMark, Touched};
 use crate::locate::Locator;
 use crate::sides::Sides;
 use crate::txn::{self, Origin, Participant, Reading, Write};
@@ -42,6 +43,9 @@ pub fn apply(context: &Context, mut plan: ChangePlan) -> Vec<Report> {
     );
     prune(context, &reports);
     reports
+        .into_iter()
+        .flat_map(|it| it.by_step(context))
+        .collect()
 }
 
 /// Plans one job under the lock and writes it at once, so that the state is read only once.
@@ -54,6 +58,7 @@ pub fn plan_and_apply(context: &Context, job: &Job) -> Result<Report> {
         report.note_states(readings);
         let draft = Draft::of_job(context, job, readings)?;
         report.note_draft(context, job, &draft, readings);
+        draft.check_steps()?;
         write_of(job, job.origin(context), &draft, readings)
     });
     report.put_flags_on_commands(context);
@@ -96,7 +101,7 @@ fn apply_chain(context: &Context, chain: Vec<Preview>) -> Vec<Report> {
     } in chain
     {
         if let Some(cause) = &failure {
-            hold_back([&mut report].into_iter(), cause, ANOTHER_STEP_FAILED);
+            report.hold_back(cause, ANOTHER_STEP_FAILED);
         }
         if let Some(mut step) = step
             && report.is_pending()
@@ -123,7 +128,7 @@ fn apply_chain(context: &Context, chain: Vec<Preview>) -> Vec<Report> {
                 }));
             }
         }
-        found_made.extend(report.notes.found_made.clone());
+        found_made.extend(report.notes.found_done());
         reports.push(report);
     }
     reports
@@ -134,7 +139,9 @@ fn apply_step(context: &Context, step: &Step, report: &mut Report) {
     report.outcome = txn::commit(&context.run, &participants(&step.job, &flags), |readings| {
         report.note_states(readings);
         let draft = recheck(context, step, readings)?;
-        if draft.checked.edits.is_empty() {
+        // Another runner may have made some or all of the change meanwhile.
+        let is_narrower = !draft.notes.steps.is_empty() && draft.checked.edits != step.change.edits;
+        if draft.checked.edits.is_empty() || is_narrower {
             report.note_draft(context, &step.job, &draft, readings);
         }
         write_of(&step.job, step.origin.clone(), &draft, readings)
@@ -149,7 +156,8 @@ fn recheck(context: &Context, step: &Step, readings: &Sides<Reading>) -> Result<
     let has_moved_on = now != change.seen;
     if let Request::Saved(saved) = &job.request {
         // Another runner may have applied it meanwhile, and then not even `--verify` has anything against that.
-        let mut draft = saved.draft(job, readings)?;
+        let mut draft = saved.draft(context, job, readings)?;
+        draft.check_steps()?;
         draft.checked.add_outputs(&change.outputs);
         let is_unverified =
             has_moved_on && step.binding == Binding::Revision && !draft.checked.edits.is_empty();
@@ -217,6 +225,12 @@ fn write_of(
 ) -> Result<Option<Write>> {
     let checked = &draft.checked;
     origin.needs_record.clone_from(&draft.notes.needs_record);
+    origin.found_made.extend(draft.notes.found_done());
+    let to_do = draft.notes.steps.iter().filter(|it| it.edits.is_some());
+    origin.saved_changes.extend(to_do.map(|step| SavedMark {
+        id: step.id.clone(),
+        is_undone: false,
+    }));
     if checked.edits.is_empty() {
         return Ok(None);
     }

@@ -45,6 +45,11 @@ impl Draft {
         draft
     }
 
+    /// Fails if a step of a change file was refused.
+    pub fn check_steps(&self) -> Result<()> {
+        self.notes.refusal().cloned().map_or(Ok(()), Err)
+    }
+
     /// Checks the intent. With `may_skip`, sources that are not there are passed over.
     pub fn of_intent(
         mut intent: Intent,
@@ -180,7 +185,7 @@ impl Draft {
                 draft.notes.verifications.extend(verification);
                 Ok(draft)
             }
-            Request::Saved(saved) => saved.draft(job, readings),
+            Request::Saved(saved) => saved.draft(context, job, readings),
             Request::Undo(operation) => undo::draft(context, job, operation, readings),
             Request::Restore(backup) => {
                 restore::draft(context, &job.states.source, &readings.source, backup)

@@ -74,7 +74,10 @@ impl Job {
 
     /// How many steps of change files this job stands for.
     pub fn saved_steps(&self) -> usize {
-        usize::from(matches!(self.request, Request::Saved(_)))
+        match &self.request {
+            Request::Saved(saved) => saved.len(),
+            _ => 0,
+        }
     }
 
     /// The flags that name each of its states.
@@ -84,30 +87,19 @@ impl Job {
 
     /// What the history keeps of why this job writes.
     pub(super) fn origin(&self, context: &Context) -> Origin {
-        let (undoes, saved_change) = match &self.request {
-            Request::Undo(operation) => {
-                let reversed = |mark: SavedMark| SavedMark {
-                    is_undone: !mark.is_undone,
-                    ..mark
-                };
-                (
-                    Some(operation.name.clone()),
-                    operation.header.saved_change.clone().map(reversed),
-                )
-            }
-            Request::Saved(saved) => (
-                None,
-                Some(SavedMark {
-                    id: saved.step.change.id.clone(),
-                    is_undone: false,
-                }),
-            ),
-            _ => (None, None),
+        let undone = match &self.request {
+            Request::Undo(operation) => Some(operation),
+            _ => None,
         };
+        let reversed = |mark: &SavedMark| SavedMark {
+            id: mark.id.clone(),
+            is_undone: !mark.is_undone,
+        };
+        let marks = undone.into_iter().flat_map(|it| it.header.marks());
         Origin {
             found_made: Vec::new(),
-            undoes,
-            saved_change,
+            undoes: undone.map(|it| it.name.clone()),
+            saved_changes: marks.map(reversed).collect(),
             request: self.request.digest(),
             is_one_of_many: self.company.is_many(),
             may_be_rerun: self.may_be_rerun(context),

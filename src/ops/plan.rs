@@ -6,7 +6,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::draft::Draft;
 use super::parallel::{PLANS_AT_ONCE, STATES_AT_ONCE};
-use super::{Company, Context, Job, Report, Request, Task, chains, verify};
+use super::report::ANOTHER_STEP_FAILED;
+use super::{Company, Context, Job, Report, Request, Task, chains, saved, verify};
 use crate::change::{Change, Checked, Seen};
 use crate::edit::Edits;
 use crate::error::{Error, ErrorKind, Result};
@@ -19,6 +20,8 @@ use crate::txn::{Origin, Reading, Snapshot};
 /// Steps in the order in which they are applied, each with its preview.
 pub struct ChangePlan {
     pub(super) previews: Vec<Preview>,
+    /// The locations of the states whose steps the user dropped.
+    dropped: Vec<String>,
 }
 
 /// What planning one job gave.
@@ -26,8 +29,8 @@ pub(super) struct Preview {
     /// The step, unless the job failed.
     pub step: Option<Step>,
     pub report: Report,
-    /// The job failed because its change file was edited, so nothing of the run is to be trusted.
-    pub is_damaged: bool,
+    /// The report as one for each step, where the job is a batch from change files.
+    parts: Vec<Report>,
 }
 
 /// One change to one state, or one move between two.
@@ -52,6 +55,8 @@ pub(super) enum Binding {
 pub enum Purpose {
     Look,
     Write,
+    /// The plan is only compared with another, so `--verify` has no say in it.
+    Compare,
 }
 
 /// The states of one chain, each as the steps so far would leave it.
@@ -107,17 +112,15 @@ pub fn plan(context: &Context, tasks: Vec<Task>, purpose: Purpose) -> ChangePlan
         let error = preview.report.error()?;
         let why = match error.kind() {
             ErrorKind::CannotTell => "the history of another state is in doubt",
-            _ if preview.is_damaged => "a change file is damaged",
+            _ if preview.report.notes.is_of_damaged_file => "a change file is damaged",
             _ => return None,
         };
         Some((error.clone(), why))
     };
     if let Some((cause, why)) = previews.iter().find_map(reason_to_stop) {
-        hold_back(
-            previews.iter_mut().map(|preview| &mut preview.report),
-            &cause,
-            why,
-        );
+        previews
+            .iter_mut()
+            .for_each(|it| it.report.hold_back(&cause, why));
     }
     ChangePlan::of(context, previews)
 }
@@ -136,25 +139,6 @@ fn by_task(previews: Vec<Preview>) -> Vec<Vec<Preview>> {
     tasks
 }
 
-/// Stops the steps that are still pending, since `cause` stopped another.
-pub(super) fn hold_back<'a>(
-    reports: impl Iterator<Item = &'a mut Report>,
-    cause: &Error,
-    why: &str,
-) {
-    for report in reports.filter(|report| report.is_pending()) {
-        let file = report.file.as_deref().unwrap_or("this step");
-        report.outcome.error = Some(
-            cause
-                .kind()
-                .because(format!("{file} is held back, since {why}")),
-        );
-    }
-}
-
-/// Why a step of a chain waits for the others.
-pub(super) const ANOTHER_STEP_FAILED: &str = "another change to this state failed";
-
 fn plan_chain(context: &Context, chain: Vec<Task>, purpose: Purpose) -> Vec<Preview> {
     let mut rehearsal = Rehearsal::default();
     let mut previews = Vec::new();
@@ -166,7 +150,7 @@ fn plan_chain(context: &Context, chain: Vec<Task>, purpose: Purpose) -> Vec<Prev
                 previews.push(Preview {
                     step: None,
                     report: Report::of_unopened(unopened),
-                    is_damaged: false,
+                    parts: Vec::new(),
                 });
                 continue;
             }
@@ -198,17 +182,17 @@ fn plan_chain(context: &Context, chain: Vec<Task>, purpose: Purpose) -> Vec<Prev
             }));
         }
     }
-    verify::chain(context, &rehearsal, &mut previews);
+    if purpose != Purpose::Compare {
+        verify::chain(context, &rehearsal, &mut previews);
+    }
     // The steps of a state were reviewed as a whole, and `--verify` has seen only their last result.
     if let Some(cause) = previews
         .iter()
         .find_map(|preview| preview.report.error().cloned())
     {
-        hold_back(
-            previews.iter_mut().map(|preview| &mut preview.report),
-            &cause,
-            ANOTHER_STEP_FAILED,
-        );
+        previews
+            .iter_mut()
+            .for_each(|it| it.report.hold_back(&cause, ANOTHER_STEP_FAILED));
     }
     previews
 }
@@ -229,10 +213,18 @@ impl Rehearsal {
             report.note_states(&readings);
             let draft = make(&readings)?;
             report.note_draft(context, job, &draft, &readings);
+            draft.check_steps()?;
             if !is_last || context.options.verify || draft.notes.within.is_some() {
                 self.advance(job, &draft.checked)?;
             }
             let mut change = Change::new(&draft.checked, readings.map(seen_in));
+            if context.options.writes_no_state {
+                change.wholes = saved::wholes_of(
+                    &job.request,
+                    &change.edits,
+                    &draft.checked.sides.source.state,
+                );
+            }
             // The objects that come back to many states may not fit in memory together, so each write reads its own again.
             if job.company.is_many() && !change.edits.replaces_all {
                 change.incoming = None;
@@ -247,27 +239,13 @@ impl Rehearsal {
                 },
             })
         };
-        match step() {
-            Ok(step) => Preview {
-                step: Some(step),
-                report,
-                is_damaged: false,
-            },
-            Err(error) => {
-                let read = &report.states.source;
-                let is_damaged = match (&job.request, &read.lineage, read.serial) {
-                    (Request::Saved(saved), Some(lineage), Some(serial)) => {
-                        error.kind() == ErrorKind::Stale && saved.was_saved_at(lineage, serial)
-                    }
-                    _ => false,
-                };
-                report.outcome.error = Some(error);
-                Preview {
-                    step: None,
-                    report,
-                    is_damaged,
-                }
-            }
+        let step = step()
+            .map_err(|error| report.outcome.error = Some(error))
+            .ok();
+        Preview {
+            step,
+            report,
+            parts: Vec::new(),
         }
     }
 
@@ -316,19 +294,40 @@ pub(super) fn stale() -> Error {
         .hint("run the command again to see the new preview")
 }
 
+impl Preview {
+    fn reports(&self) -> &[Report] {
+        match self.parts.as_slice() {
+            [] => std::slice::from_ref(&self.report),
+            parts => parts,
+        }
+    }
+}
+
 impl ChangePlan {
     fn of(context: &Context, mut previews: Vec<Preview>) -> Self {
         for preview in &mut previews {
             preview.report.put_flags_on_commands(context);
+            if !preview.report.notes.steps.is_empty() {
+                preview.parts = preview.report.clone().by_step(context);
+            }
         }
-        Self { previews }
+        Self {
+            previews,
+            dropped: Vec::new(),
+        }
+    }
+
+    /// The location of each state that the plan was made for, even if it is not to change.
+    pub(super) fn previewed(&self) -> impl Iterator<Item = &str> {
+        let kept = self
+            .previews
+            .iter()
+            .map(|it| &it.report.states.source.location);
+        kept.chain(&self.dropped).map(String::as_str)
     }
 
     pub fn reports(&self) -> Vec<&Report> {
-        self.previews
-            .iter()
-            .map(|preview| &preview.report)
-            .collect()
+        self.previews.iter().flat_map(Preview::reports).collect()
     }
 
     /// The steps that would write.
@@ -348,14 +347,11 @@ impl ChangePlan {
 
     /// The step and its report, where the plan has just one and nothing stands in its way.
     pub fn only(&self) -> Option<(&Step, &Report)> {
-        match self.previews.as_slice() {
-            [
-                Preview {
-                    step: Some(step),
-                    report,
-                    ..
-                },
-            ] if report.error().is_none() => Some((step, report)),
+        let [preview] = self.previews.as_slice() else {
+            return None;
+        };
+        match preview.reports() {
+            [report] if report.error().is_none() => Some((preview.step.as_ref()?, report)),
             _ => None,
         }
     }
@@ -363,8 +359,10 @@ impl ChangePlan {
     /// Drops the pending steps that are not chosen. `chosen` has one answer for each of them.
     pub fn keep(&mut self, chosen: &[bool]) {
         let mut chosen = chosen.iter();
-        self.previews
-            .retain(|preview| !preview.report.is_pending() || chosen.next() == Some(&true));
+        let is_dropped = |it: &mut Preview| it.report.is_pending() && chosen.next() != Some(&true);
+        let dropped = self.previews.extract_if(.., is_dropped);
+        self.dropped
+            .extend(dropped.map(|it| it.report.states.source.location));
     }
 
     /// Refuses a source that every state lacks. That some lack it is usual, but that all do is a slip.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::draft::Draft;
+use super::saved::StepNote;
 use super::{Context, Job, Request, Unopened, Verification, earlier};
 use crate::addr::Deposed;
 use crate::edit::Edits;
@@ -16,6 +17,9 @@ use crate::locate::OpenState;
 use crate::sides::Sides;
 use crate::state::State;
 use crate::txn::{Outcome, Reading};
+
+/// Why a step of a chain waits for the others.
+pub(super) const ANOTHER_STEP_FAILED: &str = "another change to this state failed";
 
 /// A state as it was read.
 #[derive(Clone, Default, Serialize)]
@@ -45,8 +49,14 @@ pub struct Notes {
     pub missing: Vec<Error>,
     /// There is nothing to do because an earlier run has done it.
     pub is_already_made: bool,
-    /// The id of the saved change, if only the objects show that it was made.
-    pub found_made: Option<String>,
+    /// What became of each step, where the job is a batch from change files.
+    pub steps: Vec<StepNote>,
+    /// The edits of a step that was refused.
+    pub refused_edits: Option<Arc<Edits>>,
+    /// A change file was edited, so nothing of the run is to be trusted.
+    pub is_of_damaged_file: bool,
+    /// Only an empty plan shows that the verdict on a step is right.
+    pub needs_empty_plan: bool,
     /// The write must get into the record. This is the refusal if it does not.
     pub needs_record: Option<Error>,
     /// What `fix` found within the source of a move between states. It is a step of its own.
@@ -66,6 +76,19 @@ pub struct Report {
     pub(super) flags: Sides<StateFlags>,
     /// Only the destination is unfit to use, so the error is about that state.
     is_destination_unsound: bool,
+}
+
+impl Notes {
+    /// Why the first step that was refused was.
+    pub(super) fn refusal(&self) -> Option<&Error> {
+        self.steps.iter().find_map(|step| step.refusal.as_ref())
+    }
+
+    /// The ids of the steps that only the objects show as done.
+    pub(super) fn found_done(&self) -> impl Iterator<Item = String> {
+        let found = self.steps.iter().filter(|step| step.is_found_done);
+        found.map(|step| step.id.clone())
+    }
 }
 
 impl StateInfo {
@@ -100,7 +123,7 @@ impl Report {
             info
         };
         let file = match &job.request {
-            Request::Saved(saved) => Some(saved.step.file.clone()),
+            Request::Saved(saved) => Some(saved.first_file().to_owned()),
             _ => None,
         };
         Self {
@@ -155,6 +178,9 @@ impl Report {
             forgotten_deposed: self.edits.forgotten_deposed(&sides.source.state),
             ..draft.notes.clone()
         };
+        if let Some(step) = self.notes.steps.iter().rfind(|it| it.edits.is_some()) {
+            self.file = Some(step.file.clone());
+        }
         let warnings = &mut self.notes.warnings;
         warnings.extend(sides.values().flat_map(|side| side.set.warnings.clone()));
         let descriptions = job.states.map(|state| state.store.describe());
@@ -183,7 +209,7 @@ impl Report {
         for gap in gaps.filter(|gap| gap.is_fault() && context.run.keeps_record) {
             if !gap.may_be_no_record_yet() {
                 warnings.push(format!("what other machines did is not known, since {gap}"));
-            } else if draft.notes.needs_record.is_some() {
+            } else if draft.notes.needs_record.is_some() && !context.options.is_confirmed {
                 warnings.push(format!(
                     "{gap}; so the write goes ahead only if it can start a new record"
                 ));
@@ -207,6 +233,55 @@ impl Report {
         for mut hint in std::mem::take(&mut self.notes.hints) {
             hint.aim(&context.flags);
             self.notes.warnings.push(hint.to_string());
+        }
+    }
+
+    /// The report of a batch, as one for each step. What concerns the whole write goes with the last step that is to do.
+    pub fn by_step(mut self, context: &Context) -> Vec<Self> {
+        let steps = std::mem::take(&mut self.notes.steps);
+        let Some(last) = steps.len().checked_sub(1) else {
+            return vec![self];
+        };
+        let is_to_do = |step: &StepNote| step.edits.is_some() && step.refusal.is_none();
+        let carrier = steps.iter().rposition(is_to_do).unwrap_or(last);
+        let is_alone = steps.iter().filter(|it| is_to_do(it)).count() == 1;
+        let is_refused = steps.iter().any(|it| it.refusal.is_some());
+        let part = |(position, step): (usize, StepNote)| {
+            let is_carrier = position == carrier && !is_refused;
+            let mut part = if is_carrier {
+                self.clone()
+            } else {
+                Self {
+                    states: self.states.clone(),
+                    flags: self.flags.clone(),
+                    ..Self::default()
+                }
+            };
+            part.file = Some(step.file);
+            part.notes.is_already_made = step.is_done;
+            part.notes.hints.extend(step.remark);
+            if let Some(refusal) = step.refusal {
+                (part.outcome.error, part.notes.refused_edits) = (Some(refusal), step.edits);
+            } else if let Some(edits) = step.edits.filter(|_| !is_carrier || !is_alone) {
+                part.edits = edits;
+                (part.outcome.status, part.outcome.written) =
+                    (self.outcome.status, self.outcome.written.clone());
+                if let Some(cause) = self.error().filter(|_| !is_carrier) {
+                    part.hold_back(cause, ANOTHER_STEP_FAILED);
+                }
+            }
+            part.put_flags_on_commands(context);
+            part
+        };
+        steps.into_iter().enumerate().map(part).collect()
+    }
+
+    /// Stops the step if it is still pending, since `cause` stopped another.
+    pub(super) fn hold_back(&mut self, cause: &Error, why: &str) {
+        if self.is_pending() {
+            let file = self.file.as_deref().unwrap_or("this step");
+            let why = format!("{file} is held back, since {why}");
+            self.outcome.error = Some(cause.kind().because(why));
         }
     }
 

@@ -89,7 +89,7 @@ impl Request {
     pub fn needs_a_plan(&self) -> bool {
         match self {
             Self::FixFromPlan(_) | Self::FixByPlanning | Self::FixWithin(_) => true,
-            Self::Saved(saved) => !saved.step.change.outputs.is_empty(),
+            Self::Saved(saved) => !saved.outputs().is_empty(),
             _ => false,
         }
     }

@@ -109,8 +109,9 @@ impl Machine {
 
     fn save(&self, states: Sides<&Memory>, request: Request) -> Vec<u8> {
         let job = Job::alone(states.map(|store| open(store)), request);
-        let plan = plan(&self.context(), vec![Ok(job)], Purpose::Look);
-        saved::to_file(&plan, Path::new("/"))
+        let context = self.context();
+        let plan = plan(&context, vec![Ok(job)], Purpose::Look);
+        saved::to_file(&context, &plan, Path::new("/"), false)
             .unwrap()
             .to_bytes()
             .unwrap()
@@ -120,6 +121,7 @@ impl Machine {
         let steps = ChangeFile::parse(file)?.steps.into_iter();
         let loaded = steps.map(|step| Loaded {
             file: "file".into(),
+            run: None,
             change: step.into_change(),
             states: states.map(|store| open(store)),
         });

@@ -145,7 +145,8 @@ pub(super) fn chain(context: &Context, rehearsal: &Rehearsal, previews: &mut [Pr
     };
     for Preview { step, report, .. } in previews.iter_mut().rev() {
         // A folder keeps its old files, and later changes to the code have nothing to do with those.
-        let is_spent = report.file.is_some() && report.edits.is_empty();
+        let is_spent =
+            report.file.is_some() && report.edits.is_empty() && !report.notes.needs_empty_plan;
         if let Some(step) = step
             && !is_spent
         {

@@ -84,7 +84,7 @@ pub struct Origin {
     pub undoes: Option<String>,
     /// The digest of the request.
     pub request: Option<String>,
-    pub saved_change: Option<SavedMark>,
+    pub saved_changes: Vec<SavedMark>,
     /// The saved changes before this one that only the objects showed as made. This write may cover those traces.
     pub found_made: Vec<String>,
     pub is_one_of_many: bool,

@@ -69,12 +69,15 @@ impl Snapshot {
 pub struct Reading {
     pub snapshot: Snapshot,
     pub history: Arc<History>,
+    /// The serial that was read. A preview of several steps puts their results in the snapshot.
+    pub stored_serial: u64,
 }
 
 impl Reading {
     pub fn new(run: &Run, store: &dyn StateStore, snapshot: Snapshot) -> Self {
         let history = History::read(&run.journal, store, || snapshot.state.clone().ok());
         Self {
+            stored_serial: snapshot.state.as_ref().map_or(0, |state| state.serial()),
             snapshot,
             history: history.into(),
         }

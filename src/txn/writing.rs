@@ -66,6 +66,7 @@ pub fn write(
 }
 
 fn header(run: &Run, write: &Write) -> Header {
+    let mut marks = write.origin.saved_changes.iter().cloned();
     Header {
         format_version: FORMAT_VERSION,
         id: run.id.clone(),
@@ -78,7 +79,8 @@ fn header(run: &Run, write: &Write) -> Header {
         request: write.origin.request.clone(),
         one_of_many: write.origin.is_one_of_many,
         roots: write.origin.roots.clone(),
-        saved_change: write.origin.saved_change.clone(),
+        saved_change: marks.next(),
+        more_saved_changes: marks.collect(),
         states: write.states.clone(),
     }
 }

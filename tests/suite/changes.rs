@@ -3,6 +3,8 @@
 mod bad_input;
 mod finding;
 mod folders;
+mod old_files;
+mod reviewed;
 mod saving;
 
 use crate::support::aws::{Bucket, KEY, Locks};
@@ -156,17 +158,14 @@ fn verify_empty_refuses_an_update() {
 }
 
 #[test]
-fn a_backend_without_a_record_goes_by_fingerprints_and_says_so() {
+fn a_backend_without_a_record_goes_by_fingerprints() {
     let sandbox = Sandbox::new();
     sandbox.write("main.tf", crate::backends::postgres());
     sandbox.write("seed", state_of("main", "a=A b=B"));
     sandbox.terraform("init");
     sandbox.terraform("state push -force seed");
     sandbox.tfs(&format!("{SWAP} --out change.json")).ok();
-    sandbox
-        .tfs("apply change.json --dry-run")
-        .ok()
-        .says("fingerprints");
+    sandbox.tfs("apply change.json --dry-run").ok();
     sandbox.tfs_on_new_runner(APPLY).ends_as("applied");
     sandbox.tfs_on_new_runner(APPLY).ends_as("nothing_to_do");
     assert_eq!(

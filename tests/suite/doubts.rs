@@ -19,15 +19,20 @@ pub fn denied(objects: &str) -> (Bucket, Sandbox, Proxy) {
     (bucket, sandbox, proxy)
 }
 
-pub fn declare(sandbox: &Sandbox, names: &str) {
+pub fn declare_in(bucket: &Bucket, sandbox: &Sandbox, names: &str) {
     let block = |name| format!("resource \"terraform_data\" \"{name}\" {{}}\n");
-    sandbox.write("code.tf", String::from_iter(names.split(' ').map(block)));
+    let blocks = String::from_iter(names.split(' ').map(block));
+    let backend = format!(
+        "terraform {{\n backend \"s3\" {{ bucket = \"{}\" }}\n}}\n",
+        bucket.name
+    );
+    sandbox.write("main.tf", backend + &blocks);
 }
 
 #[test]
 fn without_the_record_only_a_change_that_is_safe_to_repeat_may_be_rerun() {
     let (bucket, sandbox, _proxy) = denied("a=A b=B c=C");
-    declare(&sandbox, "a b c");
+    declare_in(&bucket, &sandbox, "a b c");
     for risky in [SWAP, "rm terraform_data.a", "mv '**' 'module.m.**'"] {
         let run = sandbox.tfs(&format!("{risky} --skip-missing -y --json"));
         run.refuses_as("cannot_tell", "cannot tell");
@@ -35,7 +40,7 @@ fn without_the_record_only_a_change_that_is_safe_to_repeat_may_be_rerun() {
         assert_eq!(bucket.ids(KEY), "a=A b=B c=C");
     }
     sandbox.tfs(&format!("{SWAP} -y")).ok();
-    declare(&sandbox, "b x");
+    declare_in(&bucket, &sandbox, "b x");
     for _ in 0..2 {
         for safe in [RENAME, "rm terraform_data.c"] {
             let line = format!("{safe} --skip-missing -y");

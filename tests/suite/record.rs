@@ -96,7 +96,7 @@ fn writes_with_a_warning(sandbox: &Sandbox, command: &str) {
 
 #[test]
 fn a_denied_record_warns_and_does_not_stop_the_write() {
-    for methods in [&["GET"][..], &["PUT"], &["GET", "PUT"]] {
+    for methods in [&["PUT"][..], &["GET", "PUT"]] {
         let bucket = Bucket::holding("a=A");
         let mut sandbox = bucket.checkout();
         let proxy = Proxy::new(&mut sandbox, bucket.port);

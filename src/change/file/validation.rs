@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::{FileState, FileStep, invalid};
-use crate::addr::{Address, Module, Resource};
+use crate::addr::{Address, Module, Pattern, Resource};
 use crate::edit::unsound;
 use crate::error::{Error, Result};
 
@@ -31,6 +31,11 @@ impl FileStep {
             return Err(invalid("only a move between states writes outputs"));
         }
         let mut problems = self.impossible_moves();
+        let unreadable = self
+            .whole
+            .iter()
+            .filter_map(|it| it.parse::<Pattern>().err());
+        problems.extend(unreadable.map(|error| error.to_string()));
         problems.extend(self.impossible_providers());
         Error::refuse_all(problems.into_iter().take(20).map(invalid).collect())
     }

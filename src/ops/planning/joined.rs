@@ -72,7 +72,7 @@ impl<'a> End<'a> {
             return Ok(None);
         };
         let saved = match &job.request {
-            Request::Saved(saved) => saved.step.change.outputs.as_slice(),
+            Request::Saved(saved) => saved.outputs(),
             _ => &[],
         };
         let own = saved.iter().filter(|it| it.state == role);

@@ -95,7 +95,9 @@ pub(super) fn draft(
 
 /// Whether the state that the operation would have written first shows that it did not.
 fn never_landed(operation: &Operation, readings: &Sides<Reading>) -> bool {
-    let Reading { snapshot, history } = &readings.source;
+    let Reading {
+        snapshot, history, ..
+    } = &readings.source;
     let states = &operation.header.states;
     let was_to_create = states.is_transfer() && states.landing().serial_before == 0;
     if was_to_create && snapshot.stored.bytes.is_empty() {

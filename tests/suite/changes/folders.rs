@@ -20,13 +20,13 @@ fn chain() -> Sandbox {
 }
 
 #[test]
-fn each_file_is_its_own_write_and_a_rerun_does_nothing() {
+fn the_files_of_a_state_share_one_write_and_a_rerun_does_nothing() {
     let sandbox = chain();
     sandbox.write("changes/README.md", "Not a change file.");
     for outcome in ["applied", "nothing_to_do"] {
         sandbox.tfs_on_new_runner(APPLY_FOLDER).ends_as(outcome);
         assert_eq!(sandbox.ids(STATE), "b=B y=A");
-        assert_eq!(serial(&sandbox.state()), 3);
+        assert_eq!(serial(&sandbox.state()), 2);
     }
 }
 

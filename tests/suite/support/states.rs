@@ -109,3 +109,42 @@ pub fn workspace_file(workspace: &str) -> String {
 pub fn record_of(state: &str) -> String {
     format!("{state}.tfsurgeon.json")
 }
+
+/// The same state under this serial.
+pub fn at_serial(state: &[u8], serial: u64) -> Vec<u8> {
+    let mut state: Value = serde_json::from_slice(state).unwrap();
+    state["serial"] = json!(serial);
+    serde_json::to_vec_pretty(&state).unwrap()
+}
+
+/// A state with an object at each of these addresses, whose id is that address. No key may hold a dot.
+pub fn state_with(addresses: &[&str]) -> Vec<u8> {
+    let mut resources = std::collections::BTreeMap::new();
+    for address in addresses {
+        let mut parts: Vec<&str> = address.split('.').collect();
+        let (last, kind) = (parts.pop().unwrap(), parts.pop().unwrap());
+        let mode = parts.pop_if(|it| *it == "data").unwrap_or("managed");
+        let (name, key) = last.split_once('[').unwrap_or((last, "null]"));
+        let entry = resources
+            .entry((parts.join("."), mode, kind, name))
+            .or_insert_with(|| {
+                let mut resource =
+                    json!({"mode": mode, "type": kind, "name": name, "instances": []});
+                resource["provider"] = json!(r#"provider["registry.terraform.io/hashicorp/t"]"#);
+                if !parts.is_empty() {
+                    resource["module"] = json!(parts.join("."));
+                }
+                resource
+            });
+        let mut instance = json!({"schema_version": 0, "attributes": {"id": address}});
+        if let key @ (Value::Number(_) | Value::String(_)) =
+            serde_json::from_str(key.trim_end_matches(']')).unwrap()
+        {
+            instance["index_key"] = key;
+        }
+        entry["instances"].as_array_mut().unwrap().push(instance);
+    }
+    let resources = Vec::from_iter(resources.into_values());
+    let state = json!({"version": 4, "serial": 1, "lineage": "main", "outputs": {}, "resources": resources});
+    serde_json::to_vec_pretty(&state).unwrap()
+}

@@ -1,0 +1,105 @@
+//! A saved run over all the workspaces of a root, which goes stale when a workspace appears that it did not see.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashSet;
+
+use crate::addr::Address;
+use crate::change::FileWorkspaces;
+use crate::error::{ErrorKind, Result};
+use crate::locate::OpenState;
+use crate::ops::{Context, look};
+
+pub struct WorkspaceRun {
+    seen: BTreeSet<String>,
+    without_sources: BTreeSet<String>,
+    /// The addresses that the run's steps take objects from.
+    sources: BTreeSet<Address>,
+    /// The steps of a root all ask the same question, so the workspaces are listed once.
+    newcomer: OnceLock<Result<Option<String>>>,
+}
+
+impl WorkspaceRun {
+    pub fn new(saved: &FileWorkspaces, sources: BTreeSet<Address>) -> Arc<Self> {
+        Arc::new(Self {
+            seen: saved.workspaces.iter().cloned().collect(),
+            without_sources: saved.without_sources.iter().cloned().collect(),
+            sources,
+            newcomer: OnceLock::new(),
+        })
+    }
+
+    /// What has appeared in the root of this state since the run was saved, in words.
+    pub(super) fn newcomer(
+        &self,
+        context: &Context,
+        sibling: &OpenState,
+    ) -> Result<Option<String>> {
+        let find = || {
+            for state in sibling.root.every_workspace()? {
+                let (state, seen) = (state?, &self.seen);
+                let name = state.workspace.clone().unwrap_or_default();
+                if !seen.contains(&name) {
+                    return Ok(Some(format!(
+                        "it was saved for all workspaces, before there was a workspace {name}"
+                    )));
+                }
+                if self.without_sources.contains(&name)
+                    && let Some(source) = first_held(context, &state, &self.sources)?
+                {
+                    return Ok(Some(format!(
+                        "it was saved for all workspaces, before workspace {name} had {source}"
+                    )));
+                }
+            }
+            Ok(None)
+        };
+        self.newcomer.get_or_init(find).clone()
+    }
+}
+
+/// The first of these addresses that the state holds.
+fn first_held<'a>(
+    context: &Context,
+    open: &OpenState,
+    addresses: &'a BTreeSet<Address>,
+) -> Result<Option<&'a Address>> {
+    match look(context, open) {
+        Ok(state) => Ok(addresses.iter().find(|it| state.instance(it).is_some())),
+        Err(error) if error.kind() == ErrorKind::NoState => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// What a file keeps of a run over the root of `steps`. `previewed` has the location of each state that the run read.
+pub(super) fn to_save(
+    context: &Context,
+    steps: &[&crate::ops::Step],
+    previewed: &HashSet<&str>,
+) -> Result<FileWorkspaces> {
+    let mut saved = FileWorkspaces::default();
+    let Some(first) = steps.first() else {
+        return Ok(saved);
+    };
+    let changed: HashSet<&str> = steps
+        .iter()
+        .map(|it| it.job.states.source.location())
+        .collect();
+    let sources = steps
+        .iter()
+        .flat_map(|it| it.change.edits.sources())
+        .cloned()
+        .collect();
+    for state in first.job.states.source.root.every_workspace()? {
+        let state = state?;
+        let name = state.workspace.clone().unwrap_or_default();
+        if !changed.contains(state.location()) && first_held(context, &state, &sources)?.is_none() {
+            saved.without_sources.push(name.clone());
+        } else if !previewed.contains(state.location()) {
+            continue;
+        }
+        saved.workspaces.push(name);
+    }
+    Ok(saved)
+}
