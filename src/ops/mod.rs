@@ -6,6 +6,7 @@ pub mod check;
 pub mod doctor;
 mod draft;
 mod earlier;
+mod emigrants;
 pub mod find;
 pub mod history;
 mod job;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::draft::Draft;
-use super::{Backup, Context, Restoration};
+use super::{Backup, Context, Restoration, emigrants};
 use crate::change::Checked;
 use crate::edit::{ChangeSet, Intent};
 use crate::error::Result;
@@ -14,7 +14,7 @@ use crate::txn::Reading;
 
 pub fn draft(
     context: &Context,
-    open: &OpenState,
+    open: &Arc<OpenState>,
     reading: &Reading,
     Restoration { backup, only }: &Restoration,
 ) -> Result<Draft> {
@@ -25,19 +25,32 @@ pub fn draft(
             Arc::new(State::read(stored).map_err(|error| error.at(version))?)
         }
     };
-    if only.is_empty() {
-        return check(context, open, reading, &old, false).map(Draft::new);
+    let draft = if only.is_empty() {
+        Draft::new(check(context, open, reading, &old, false)?)
+    } else {
+        let now = reading.snapshot.sound().map_err(|error| {
+            error.hint(
+                "--only adds to a state that can be read; without it, the whole copy is put back",
+            )
+        })?;
+        let intent = Intent::bring_back(now, &old, only)?;
+        Draft::of_intent(
+            intent,
+            &Sides::one(now.clone()),
+            context.options.skip_missing,
+        )?
+    };
+    // Over a lost state the copy is all there is, and `doctor` finds what it then shares with another.
+    if reading.snapshot.state.is_ok() {
+        emigrants::refuse(
+            context,
+            open,
+            &reading.history,
+            &old,
+            &draft.checked.edits.added,
+        )?;
     }
-    let now = reading.snapshot.sound().map_err(|error| {
-        error
-            .hint("--only adds to a state that can be read; without it, the whole copy is put back")
-    })?;
-    let intent = Intent::bring_back(now, &old, only)?;
-    Draft::of_intent(
-        intent,
-        &Sides::one(now.clone()),
-        context.options.skip_missing,
-    )
+    Ok(draft)
 }
 
 /// Replaces the state with `old`. With `must_write`, a copy that holds the same is written all the same.
