@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use crate::plans::aws_and_other_scenarios;
 use crate::support::aws::{Bucket, Locks};
 use crate::support::*;
 
@@ -39,13 +40,7 @@ fn a_plan_is_fresh_though_an_object_is_gone_and_its_address_changes() {
 fn running_plans_finds_the_moves_of_each_aws_scenario() {
     // One directory serves them all, since `init` is slow with this provider.
     let sandbox = Sandbox::new();
-    let mut scenarios = folders(fixture("scenarios"));
-    scenarios.retain(|it| {
-        it.file_name()
-            .unwrap()
-            .to_string_lossy()
-            .starts_with("aws-")
-    });
+    let (scenarios, _) = aws_and_other_scenarios();
     sandbox.copy(&scenarios[0].join("after"));
     sandbox.terraform("init");
     for folder in scenarios {

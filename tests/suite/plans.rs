@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -75,22 +75,25 @@ fn each_scenario_is_solved_from_one_plan() {
     }
 }
 
-#[test]
-fn running_plans_brings_each_scenario_to_its_end_in_one_write() {
-    solve_by_planning(|name| !name.starts_with("aws-"), "");
+/// The scenarios that need the AWS provider, and the rest. Each half has a test that runs its plans.
+pub fn aws_and_other_scenarios() -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let is_aws = |it: &PathBuf| {
+        it.file_name()
+            .unwrap()
+            .to_string_lossy()
+            .starts_with("aws-")
+    };
+    let (aws, other): (Vec<_>, Vec<_>) =
+        folders(fixture("scenarios")).into_iter().partition(is_aws);
+    assert!(!aws.is_empty() && !other.is_empty());
+    (aws, other)
 }
 
-/// The objects of these states are in no account, so nothing can be refreshed.
+/// `judging::running_plans_finds_the_moves_of_each_aws_scenario` has the other half, whose plans are slow.
 #[test]
-fn running_plans_brings_each_aws_scenario_to_its_end_in_one_write() {
-    solve_by_planning(|name| name.starts_with("aws-"), "-refresh=false");
-}
-
-fn solve_by_planning(is_wanted: fn(&str) -> bool, plan_flags: &str) {
-    let mut wanted = folders(fixture("scenarios"));
-    wanted.retain(|it| is_wanted(&it.file_name().unwrap().to_string_lossy()));
-    assert!(!wanted.is_empty());
-    for folder in &wanted {
+fn running_plans_brings_each_scenario_without_aws_to_its_end_in_one_write() {
+    let (_, scenarios) = aws_and_other_scenarios();
+    for folder in &scenarios {
         let (sandbox, expected) = (scenario(folder), read_json(folder.join("expected.json")));
         sandbox.terraform("init");
         let (files, serial) = (
@@ -99,10 +102,7 @@ fn solve_by_planning(is_wanted: fn(&str) -> bool, plan_flags: &str) {
                 .as_u64()
                 .unwrap(),
         );
-        let report = sandbox
-            .tfs(&format!("fix --run-plan -y --json -- {plan_flags}"))
-            .ok()
-            .json();
+        let report = sandbox.tfs("fix --run-plan -y --json").ok().json();
         assert_eq!(
             pairs(&report["moves"]),
             pairs(&expected["moves"]),
@@ -114,9 +114,7 @@ fn solve_by_planning(is_wanted: fn(&str) -> bool, plan_flags: &str) {
             serial + u64::from(expected["moves"] != json!([]))
         );
         let plan = sandbox
-            .shell(&format!(
-                "terraform plan {plan_flags} -out=tfplan >&2; terraform show -json tfplan"
-            ))
+            .shell("terraform plan -out=tfplan >&2; terraform show -json tfplan")
             .ok()
             .json();
         let actions = plan["resource_changes"]
