@@ -100,7 +100,11 @@ fn of_root(access: &Access, locator: Locator, wanted: Wanted) -> Result<RootStat
     if wanted != Wanted::Selected && states.first().is_some_and(is_unused_default) {
         root.check_unit_is_initialised()?;
         if wanted == Wanted::SelectedIfUsed {
-            has_only_others = root.every_workspace().is_ok_and(|all| all.len() > 1);
+            has_only_others = match root.every_workspace() {
+                // Only the selected workspace was named, and Terraform too goes on without the list.
+                Err(error) if error.kind() == ErrorKind::AccessDenied => false,
+                all => all?.len() > 1,
+            };
             states.clear();
         } else if states.len() > 1 {
             drop(states.remove(0));

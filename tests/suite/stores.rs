@@ -285,3 +285,34 @@ fn a_refusal_proves_nothing_after_a_whole_write_went_unanswered() {
     let sandbox = root_that_hangs_up(&Bucket::holding("a=A"), true);
     assert_eq!(rename(&sandbox).exits(3).json()["outcome"], "unknown");
 }
+
+#[test]
+fn a_listing_that_is_cut_short_is_an_error() {
+    let (bucket, sandbox, proxy) = root(Locks::Table);
+    let prefix = format!("list --state {}", bucket.url(""));
+    let cases = [
+        (&*prefix, "ListBucketResult", ""),
+        (
+            "list --all-workspaces",
+            "ListBucketResult",
+            "<NextContinuationToken>same</NextContinuationToken>",
+        ),
+        ("history --versions", "ListVersionsResult", ""),
+        (
+            "restore --serial 1 -y",
+            "ListVersionsResult",
+            "<NextKeyMarker>k</NextKeyMarker><NextVersionIdMarker>v</NextVersionIdMarker>",
+        ),
+    ];
+    for (command, tag, marker) in cases {
+        let page = format!("<{tag}><IsTruncated>true</IsTruncated>{marker}</{tag}>");
+        let listing = bucket.label("GET", "");
+        answer(&proxy, Action::Answer(200, page.leak()), move |it| {
+            it.label == listing
+        });
+        sandbox
+            .tfs(command)
+            .exits(1)
+            .says("did not say where the rest begins");
+    }
+}

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use foldhash::HashSet;
 use serde_json::{Map, Value};
 
 use super::S3;
 use super::request::RetryPolicy;
 use crate::backend::Stored;
 use crate::environment::Environment;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 
 /// One entry of a listing.
 pub struct ListedObject {
@@ -65,7 +66,7 @@ impl Bucket {
 impl S3 {
     /// Every object whose key starts with `prefix`, from all the pages of the listing.
     pub(super) fn objects_under(&self, prefix: &str) -> Result<Vec<ListedObject>> {
-        let (mut objects, mut token) = (Vec::new(), None);
+        let (mut objects, mut token, mut tokens) = (Vec::new(), None, HashSet::default());
         loop {
             let page = self
                 .page_under(prefix, token.clone())
@@ -77,12 +78,23 @@ impl S3 {
                     size: entry.size.map_or(u64::MAX, i64::unsigned_abs),
                 })
             }));
-            let next_token = page.next_continuation_token.filter(|it| !it.is_empty());
-            // A store that repeats its token would keep us here for ever.
-            if next_token.is_none() || next_token == token {
-                return Ok(objects);
+            token = page.next_continuation_token.filter(|it| !it.is_empty());
+            match &token {
+                None if page.is_truncated != Some(true) => return Ok(objects),
+                // A store that repeats a token would keep us here for ever.
+                Some(next) if tokens.insert(next.clone()) => {}
+                _ => {
+                    let hint = "name the states one by one, or give a longer prefix";
+                    return Err(cut_short(&self.url(prefix)).hint(hint));
+                }
             }
-            token = next_token;
         }
     }
+}
+
+/// The error for a listing that has more pages, and no way to ask for them.
+pub(super) fn cut_short(url: &str) -> Error {
+    ErrorKind::Backend.because(format!(
+        "the store cut its listing of {url} short, and did not say where the rest begins"
+    ))
 }

@@ -2,10 +2,12 @@
 
 use aws_sdk_s3::operation::list_object_versions::ListObjectVersionsOutput;
 use aws_sdk_s3::primitives::DateTime;
+use foldhash::HashSet;
 use jiff::Timestamp;
 
 use super::StateObject;
 use super::fault::RequestFault;
+use super::listing::cut_short;
 use super::request::RetryPolicy;
 use crate::backend::{StateStore, Version};
 use crate::error::{Error, ErrorKind, Result};
@@ -88,7 +90,7 @@ impl StateObject {
         let request = s3.clients()?.s3.list_object_versions();
         let request = request.bucket(&s3.settings.bucket).prefix(&self.key);
         let mut listed = Listed::default();
-        let mut start = (None, None);
+        let (mut start, mut starts) = ((None, None), HashSet::default());
         loop {
             let next = (request.clone())
                 .set_key_marker(start.0.clone())
@@ -98,12 +100,18 @@ impl StateObject {
             })?;
             // Keys come in order, so the lock file and the record follow the last version of the state.
             let is_past_the_key = listed.add(&self.key, &page);
-            let rest = (page.next_key_marker, page.next_version_id_marker);
-            // A store that repeats its markers would keep us here for ever.
-            if is_past_the_key || page.is_truncated != Some(true) || rest == start {
+            if is_past_the_key || page.is_truncated != Some(true) {
                 return Ok(listed);
             }
-            start = rest;
+            start = (page.next_key_marker, page.next_version_id_marker);
+            // Without a version's id the next page would begin at the next key, and a repeated marker never ends.
+            let is_given =
+                |marker: &Option<String>| marker.as_ref().is_some_and(|it| !it.is_empty());
+            if !is_given(&start.0) || !is_given(&start.1) || !starts.insert(start.clone()) {
+                let hint = "find the version with the store's own tools, and name it with `restore --version-id`";
+                let error = cut_short(&self.description.location).hint(hint);
+                return Err(RequestFault::Ours(error));
+            }
         }
     }
 
