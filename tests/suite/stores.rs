@@ -316,3 +316,21 @@ fn a_listing_that_is_cut_short_is_an_error() {
             .says("did not say where the rest begins");
     }
 }
+
+#[test]
+fn a_store_that_refuses_the_sha_256_checksum_gets_an_md5() {
+    for refusal in [
+        Action::Answer(400, "XAmzContentSHA256Mismatch"),
+        Action::Answer(501, "NotImplemented"),
+    ] {
+        let (bucket, sandbox, proxy) = root(Locks::Both);
+        answer(&proxy, refusal, |it| {
+            it.headers.contains_key("x-amz-checksum-sha256")
+        });
+        rename(&sandbox).ends_as("applied");
+        assert_holds(&bucket, "x=A");
+        let writes = proxy.requests(&bucket.label("PUT", KEY));
+        assert_eq!(writes.len(), 1);
+        assert!(if_match(&writes[0]).is_some() && writes[0].headers.contains_key("content-md5"));
+    }
+}

@@ -1,10 +1,13 @@
 //! The requests that we make to S3.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use aws_sdk_s3::operation::get_object::GetObjectOutput;
 use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
 use aws_sdk_s3::types::{BucketVersioningStatus, ChecksumAlgorithm, ServerSideEncryption};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use md5::Md5;
 use sha2::Sha256;
 
 use super::fault::{RequestFault, causes};
@@ -34,6 +37,14 @@ impl Condition<'_> {
             _ => None,
         }
     }
+}
+
+/// What lets the store check that it got the whole body.
+#[derive(Clone, Copy, PartialEq)]
+enum Checksum {
+    Sha256,
+    Md5,
+    None,
 }
 
 /// An object to write.
@@ -173,16 +184,44 @@ impl S3 {
         })
     }
 
-    /// Writes an object, in one try.
+    /// Writes an object, in one try that may take effect.
+    ///
+    /// Some stores other than Amazon's refuse a SHA-256 checksum, each with another code. They get the `Content-MD5`
+    /// that Terraform sent up to 1.5.
     pub(super) fn put(
         &self,
         put: &Put,
         condition: Condition,
         upload: &Upload,
     ) -> Result<Receipt, RequestFault> {
+        let send = |checksum| self.put_with(put, condition, upload, checksum);
+        if self.settings.flag("skip_s3_checksum") {
+            return send(Checksum::None);
+        }
+        if !self.wants_md5.load(Relaxed) {
+            let may_refuse = self.settings.custom_endpoint().is_some();
+            match send(Checksum::Sha256) {
+                Err(fault)
+                    if may_refuse && matches!(fault.status(), 400 | 501) && !fault.is_passing() => {
+                }
+                outcome => return outcome,
+            }
+        }
+        send(Checksum::Md5).inspect(|_| self.wants_md5.store(true, Relaxed))
+    }
+
+    fn put_with(
+        &self,
+        put: &Put,
+        condition: Condition,
+        upload: &Upload,
+        checksum: Checksum,
+    ) -> Result<Receipt, RequestFault> {
         let (client, settings) = (self.clients()?.s3, &self.settings);
-        let checksum = (!settings.flag("skip_s3_checksum"))
+        let sha256 = (checksum == Checksum::Sha256)
             .then(|| BASE64_STANDARD.encode(put.content.hash::<Sha256>()));
+        let md5 =
+            (checksum == Checksum::Md5).then(|| BASE64_STANDARD.encode(put.content.hash::<Md5>()));
         let (mode, kms_key) = match (&settings.encryption, put.stored_encryption) {
             (Encryption::Managed, _) => (Some("AES256"), None),
             (Encryption::Kms(key), _) => (Some("aws:kms"), Some(key)),
@@ -196,8 +235,9 @@ impl S3 {
                 .body(upload.stream(put.content, heartbeat))
                 .content_length(put.content.len() as i64)
                 .content_type("application/json")
-                .set_checksum_algorithm(checksum.as_ref().map(|_| ChecksumAlgorithm::Sha256))
-                .set_checksum_sha256(checksum.clone())
+                .set_checksum_algorithm(sha256.as_ref().map(|_| ChecksumAlgorithm::Sha256))
+                .set_checksum_sha256(sha256.clone())
+                .set_content_md5(md5.clone())
                 .set_server_side_encryption(mode.map(Into::into))
                 .set_ssekms_key_id(kms_key.cloned())
                 .set_acl(text(&settings.arguments["acl"]).as_deref().map(Into::into))

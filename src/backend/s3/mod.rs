@@ -25,6 +25,7 @@ mod versions;
 mod write;
 
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -55,6 +56,8 @@ pub struct S3 {
     connection: Result<Arc<Connection>>,
     /// The object at the backend's own key as a search read it, until it is used or the state is locked.
     first_read: Mutex<Option<Stored>>,
+    /// The store has refused a SHA-256 checksum, and taken an MD5.
+    wants_md5: AtomicBool,
 }
 
 impl S3 {
@@ -71,6 +74,7 @@ impl S3 {
             settings,
             requests: Requests { timeout },
             first_read: Mutex::default(),
+            wants_md5: AtomicBool::default(),
         })
     }
 
