@@ -78,6 +78,8 @@ pub struct Error {
 /// What code further up must know of an error, beyond its kind. Of two errors that are joined, the later mark stays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Mark {
+    /// The object is in an archive of S3, so no try can read it.
+    Archived,
     /// A lock that this run took may still be held, so the exit code is 3 even if nothing was written.
     LeftALock,
 }

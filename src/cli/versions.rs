@@ -101,7 +101,9 @@ fn changes(session: &Session, page: &mut Page, step: &Step) {
     } = &step.difference;
     let Some(before) = &step.before else {
         let objects = count(appeared.len(), "object");
-        page.line(format!("  the oldest state that is kept, with {objects}"));
+        page.line(format!(
+            "  the oldest state that can be read, with {objects}"
+        ));
         return;
     };
     if before.lineage != step.revision.lineage {

@@ -10,7 +10,7 @@ use super::parallel::{self, STATES_AT_ONCE};
 use crate::backend::Version;
 use crate::change::Seen;
 use crate::edit::Difference;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Mark, Result};
 use crate::hint::Next;
 use crate::history::{Operation, Status};
 use crate::interrupt;
@@ -153,7 +153,12 @@ pub fn with_serial(context: &Context, open: &OpenState, serial: u64) -> Result<S
         .collect();
     // What is no state could not be put back, but a version that was not fetched could be the one that is meant.
     let mut failures = serials.iter().filter_map(|it| it.as_ref().err());
-    if let Some(error) = failures.find(|it| it.kind() != ErrorKind::InvalidState) {
+    // An archived version stays out of reach for hours, so it counts only if no other has the serial.
+    let is_passed_over = |error: &Error| {
+        error.kind() == ErrorKind::InvalidState
+            || error.is_marked(Mark::Archived) && !holders.is_empty()
+    };
+    if let Some(error) = failures.find(|it| !is_passed_over(it)) {
         return Err(unchecked(error, serial, holders.first().copied()));
     }
     let Some((first, others)) = holders.split_first() else {

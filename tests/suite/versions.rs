@@ -293,3 +293,17 @@ fn what_comes_back_depends_on_its_neighbours_under_their_new_names() {
         json!(["terraform_data.network"])
     );
 }
+
+#[test]
+fn an_archived_version_stops_only_its_own_restore() {
+    let bucket = bucket_with(&[]);
+    bucket.archive(KEY, &at_serial(1, "a=A"));
+    bucket.put_state(KEY, &at_serial(2, "a=A b=B"));
+    bucket.put_state(KEY, &at_serial(3, "a=A"));
+    let sandbox = bucket.checkout();
+    sandbox
+        .tfs("restore --serial 1 -y")
+        .refuses("restore-object");
+    sandbox.tfs("restore --serial 2 -y").ok();
+    assert_eq!(bucket.ids(KEY), "a=A b=B");
+}

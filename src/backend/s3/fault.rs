@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Mark};
 use crate::text::mask_urls;
 
 /// The hint for a set-up that Terraform can use and we cannot.
@@ -13,6 +13,8 @@ pub const VIA_TERRAFORM: &str = "if Terraform works here, add --via-terraform (i
 
 /// S3's code for a request that was signed at the wrong time.
 const WRONG_CLOCK: &str = "RequestTimeTooSkewed";
+
+const ARCHIVED: &str = "InvalidObjectState";
 
 /// Why one request to AWS failed.
 pub enum RequestFault {
@@ -160,6 +162,9 @@ impl RequestFault {
         if matches!(self, Self::Unsent(_)) || self.code() == WRONG_CLOCK {
             return error.hint(VIA_TERRAFORM);
         }
+        if self.code() == ARCHIVED {
+            return error.marked(Mark::Archived);
+        }
         error
     }
 
@@ -259,10 +264,10 @@ fn diagnose_code(code: &str) -> Option<Diagnosis> {
             "the bucket does not exist",
             "check its name and the account",
         ),
-        "InvalidObjectState" => Diagnosis::new(
+        ARCHIVED => Diagnosis::new(
             ErrorKind::Backend,
             "the object is archived",
-            "bring it back with `aws s3api restore-object`, or name a prefix that leaves it out",
+            "bring it back with `aws s3api restore-object`, or name what leaves it out",
         ),
         "ResourceNotFoundException" => Diagnosis::new(
             ErrorKind::NotFound,

@@ -263,6 +263,15 @@ impl Bucket {
             .unwrap();
     }
 
+    /// Stores a version as a lifecycle rule would leave it.
+    pub fn archive(&self, key: &str, bytes: &[u8]) {
+        let request = self.s3.put_object().bucket(&self.name).key(key);
+        let request = request.storage_class("GLACIER".into());
+        RUNTIME
+            .block_on(request.body(bytes.to_vec().into()).send())
+            .unwrap();
+    }
+
     pub fn delete(&self, key: &str) {
         RUNTIME
             .block_on(self.s3.delete_object().bucket(&self.name).key(key).send())
