@@ -62,7 +62,8 @@ fn document(Entry { version, read }: &Entry, writer: Option<&Operation>) -> Valu
         "appeared": difference.appeared,
         "vanished": difference.vanished,
         "moved": difference.moved,
-        "changed": difference.changed,
+        "changed": difference.changed.len(),
+        "changed_objects": difference.changed,
         "operation": writer.map(|operation| &operation.header.id),
         "error": read.as_ref().and_then(|read| read.as_ref().err()),
     })
@@ -114,7 +115,7 @@ fn changes(session: &Session, page: &mut Page, step: &Step) {
         (appeared.len(), "appeared"),
         (vanished.len(), "vanished"),
         (moved.len(), "moved"),
-        (*changed, "changed"),
+        (changed.len(), "changed"),
     ];
     let counts = counts.iter().filter(|(number, _)| *number > 0);
     let summary = some_of(counts.map(|(number, verb)| format!("{number} {verb}")), 4);
@@ -132,6 +133,15 @@ fn changes(session: &Session, page: &mut Page, step: &Step) {
     }
     for journey in moved.iter().take(most) {
         page.line(format!("    {}  →  {}", journey.from, journey.to));
+    }
+    for object in changed.iter().filter(|_| session.common.verbose) {
+        let what = if object.attributes.is_empty() {
+            "its status or its deposed objects".to_owned()
+        } else {
+            some_of(&object.attributes, usize::MAX)
+        };
+        page.put(CAUTION, "  ~ ")
+            .line(format!("{}: {what}", object.address));
     }
     let lengths = [appeared.len(), vanished.len(), moved.len()];
     let folded: usize = lengths.iter().map(|it| it.saturating_sub(most)).sum();

@@ -1,17 +1,40 @@
 //! What differs between two revisions of a state, by address and without any value.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use crate::addr::Address;
-use crate::state::{Kin, State};
+use crate::state::{Instance, Kin, State};
 
 #[derive(Default, Serialize)]
 pub struct Difference {
     pub appeared: Vec<Address>,
     pub vanished: Vec<Address>,
     pub moved: Vec<Journey>,
-    /// How many objects were updated or replaced.
-    pub changed: usize,
+    /// The objects that were updated or replaced.
+    pub changed: Vec<Changed>,
+}
+
+#[derive(Serialize)]
+pub struct Changed {
+    pub address: Address,
+    /// The top-level attributes that differ. The keys of a map are values, and may be secret.
+    pub attributes: BTreeSet<String>,
+}
+
+impl Changed {
+    fn between(older: &State, before: &Instance, newer: &State, after: &Instance) -> Self {
+        let (old, new) = (older.attributes(before), newer.attributes(after));
+        let names = old.names().chain(new.names());
+        let differing = names.filter(|name| old.values[name] != new.values[name]);
+        // A state that was upgraded from 0.11 has flat names, such as `tags.Name`.
+        let top_level = differing.filter_map(|name| name.split('.').next());
+        Self {
+            address: after.address.clone(),
+            attributes: top_level.map(str::to_owned).collect(),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -36,12 +59,16 @@ impl Difference {
         let mut lost = Vec::new();
         for (instance, kin) in older.instances().iter().zip(older.kin_in(newer)) {
             let (Kin::Stayed(position) | Kin::Moved(position)) = kin else {
-                lost.push(&instance.address);
+                lost.push(instance);
                 continue;
             };
             is_new[position] = false;
             let later = &newer.instances()[position];
-            difference.changed += usize::from(!older.holds_the_same(instance, newer, later));
+            if !older.holds_the_same(instance, newer, later) {
+                difference
+                    .changed
+                    .push(Changed::between(older, instance, newer, later));
+            }
             if later.address != instance.address {
                 difference.moved.push(Journey {
                     from: instance.address.clone(),
@@ -49,11 +76,15 @@ impl Difference {
                 });
             }
         }
-        for address in lost {
+        for instance in lost {
+            let address = &instance.address;
             match newer.position(address).filter(|position| is_new[*position]) {
                 Some(replacement) => {
                     is_new[replacement] = false;
-                    difference.changed += 1;
+                    let later = &newer.instances()[replacement];
+                    difference
+                        .changed
+                        .push(Changed::between(older, instance, newer, later));
                 }
                 None => difference.vanished.push(address.clone()),
             }

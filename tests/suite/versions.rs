@@ -66,6 +66,15 @@ fn each_version_shows_what_it_changed_whoever_wrote_it() {
         .says(&format!("operation {operation} by"))
         .hides(SECRET)
         .hides("id-2");
+    sandbox
+        .tfs("history --versions -v")
+        .ok()
+        .says("~ terraform_data.x: input\n")
+        .says("~ terraform_data.b: id\n")
+        .hides(SECRET)
+        .hides("id-9");
+    let changed = json!([{"address": "terraform_data.x", "attributes": ["input"]}]);
+    assert_eq!(listed[0]["changed_objects"], changed);
 }
 
 #[test]
