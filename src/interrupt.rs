@@ -60,6 +60,11 @@ pub fn finishing<T>(has_begun: bool, work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Whether this thread is in [`finishing`]. A thread that it starts is not.
+pub fn is_finishing() -> bool {
+    IS_FINISHING.get()
+}
+
 pub fn check() -> Result<()> {
     if RECEIVED.load(SeqCst) && !IS_FINISHING.get() {
         return Err(ErrorKind::Interrupted

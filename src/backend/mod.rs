@@ -17,7 +17,7 @@ use bytes::Bytes;
 pub use local::Local;
 pub use lock::{Holder, LockInfo, Locks, who};
 pub use pull_push::{Layout, PullPush};
-pub use s3::{Bucket, ListedObject, S3};
+pub use s3::{Bucket, Heritage, ListedObject, S3};
 pub use wait::retry_while_locked;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -100,6 +100,16 @@ pub trait StateStore: Send + Sync {
     /// The same state as it is stored, where this store reaches it through another program.
     fn underlying(&self) -> Option<&dyn StateStore> {
         None
+    }
+
+    /// How the store encrypts this state, where a new state can be given the same.
+    fn encryption(&self) -> Result<Option<Heritage>> {
+        Ok(None)
+    }
+
+    /// Has a write that creates this state encrypt it as `source` is encrypted.
+    fn inherit_encryption(&self, _source: &dyn StateStore) -> Result<()> {
+        Ok(())
     }
 
     /// Makes the digest agree with `current`.

@@ -199,7 +199,10 @@ impl Job {
                 txn::recover_torn_file(&context.run, &*state.store)?;
             }
         }
-        Ok(())
+        match &self.states.destination {
+            Some(new) => new.store.inherit_encryption(&*self.states.source.store),
+            None => Ok(()),
+        }
     }
 
     /// The edits as text for another tool.

@@ -21,6 +21,7 @@ mod identity;
 mod journal;
 mod judging;
 mod layers;
+mod likeness;
 mod local;
 mod many;
 mod matching;

@@ -524,11 +524,10 @@ fn the_requests_do_not_grow_with_the_moves() {
         sandbox
             .tfs(&format!("add-count 'terraform_data.{name}' -y"))
             .ok();
-        proxy
-            .log()
-            .into_iter()
-            .map(|request| request.label)
-            .collect::<Vec<_>>()
+        let mut labels = Vec::from_iter(proxy.log().into_iter().map(|request| request.label));
+        // Some requests are made at the same time.
+        labels.sort();
+        labels
     });
     assert_eq!(one, all);
     assert_eq!(

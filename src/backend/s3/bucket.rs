@@ -4,13 +4,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use aws_sdk_s3::operation::get_object::GetObjectOutput;
 use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
-use aws_sdk_s3::types::{BucketVersioningStatus, ChecksumAlgorithm, ServerSideEncryption};
+use aws_sdk_s3::types::{
+    BucketVersioningStatus, ChecksumAlgorithm, Permission, ServerSideEncryption,
+};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use md5::Md5;
 use sha2::Sha256;
 
 use super::fault::{RequestFault, causes};
+use super::labels::Labels;
 use super::request::{Heartbeat, RetryPolicy};
 use super::settings::{Encryption, text};
 use super::upload::Upload;
@@ -51,10 +54,8 @@ enum Checksum {
 pub struct Put<'a> {
     pub key: &'a str,
     pub content: &'a Content,
-    /// The argument that holds this object's tags.
-    pub tags: &'a str,
-    /// The encryption of the state, which is copied where a bare URL gives no settings.
-    pub stored_encryption: Option<&'a StoredEncryption>,
+    pub labels: Labels,
+    pub encryption: Option<StoredEncryption>,
 }
 
 /// What the store calls the object that a write made.
@@ -222,14 +223,7 @@ impl S3 {
             .then(|| BASE64_STANDARD.encode(put.content.hash::<Sha256>()));
         let md5 =
             (checksum == Checksum::Md5).then(|| BASE64_STANDARD.encode(put.content.hash::<Md5>()));
-        let (mode, kms_key) = match (&settings.encryption, put.stored_encryption) {
-            (Encryption::Managed, _) => (Some("AES256"), None),
-            (Encryption::Kms(key), _) => (Some("aws:kms"), Some(key)),
-            (Encryption::AsStored, Some(stored)) => {
-                (Some(stored.mode.as_str()), stored.kms_key.as_ref())
-            }
-            _ => (None, None),
-        };
+        let (encryption, labels) = (put.encryption.as_ref(), &put.labels);
         self.requests.send(RetryPolicy::Once, |heartbeat| async {
             let request = (client.put_object().bucket(&settings.bucket).key(put.key))
                 .body(upload.stream(put.content, heartbeat))
@@ -238,10 +232,14 @@ impl S3 {
                 .set_checksum_algorithm(sha256.as_ref().map(|_| ChecksumAlgorithm::Sha256))
                 .set_checksum_sha256(sha256.clone())
                 .set_content_md5(md5.clone())
-                .set_server_side_encryption(mode.map(Into::into))
-                .set_ssekms_key_id(kms_key.cloned())
+                .set_server_side_encryption(encryption.map(|it| it.mode.as_str().into()))
+                .set_ssekms_key_id(encryption.and_then(|it| it.kms_key.clone()))
                 .set_acl(text(&settings.arguments["acl"]).as_deref().map(Into::into))
-                .set_tagging(settings.tagging(put.tags));
+                .set_grant_full_control(labels.grantees(&Permission::FullControl))
+                .set_grant_read(labels.grantees(&Permission::Read))
+                .set_grant_read_acp(labels.grantees(&Permission::ReadAcp))
+                .set_grant_write_acp(labels.grantees(&Permission::WriteAcp))
+                .set_tagging(labels.tagging.clone());
             let request = match condition {
                 Condition::Absent => request.if_none_match("*"),
                 Condition::Matches(etag) => request.if_match(etag),

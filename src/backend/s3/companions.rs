@@ -3,7 +3,6 @@
 use bytes::Bytes;
 
 use super::StateObject;
-use super::bucket::Put;
 use super::replace::Replacement;
 use super::request::RetryPolicy;
 use crate::backend::{Companions, Revision, Stored, WriteError};
@@ -26,15 +25,10 @@ impl Companions for StateObject {
         state: &Stored,
     ) -> Result<Stored> {
         let key = format!("{}{suffix}", self.key);
+        let content = bytes.clone().into();
         let replacement = Replacement {
             s3: &self.s3,
-            // A bucket policy may demand of this object what it demands of the state.
-            put: Put {
-                key: &key,
-                content: &bytes.clone().into(),
-                tags: "state_tags",
-                stored_encryption: state.revision.encryption.as_ref(),
-            },
+            put: self.put_like(state, &key, &content)?,
             expected,
             subject: &self.s3.url(&key),
         };

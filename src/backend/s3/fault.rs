@@ -269,6 +269,11 @@ fn diagnose_code(code: &str) -> Option<Diagnosis> {
             "the object is archived",
             "bring it back with `aws s3api restore-object`, or name what leaves it out",
         ),
+        "KMS.NotFoundException" => Diagnosis::new(
+            ErrorKind::Configuration,
+            "S3 cannot find the KMS key",
+            "a key serves one region; for a new state elsewhere, give --to-dir a root whose backend names a key there",
+        ),
         "ResourceNotFoundException" => Diagnosis::new(
             ErrorKind::NotFound,
             "the DynamoDB table does not exist",
@@ -310,7 +315,9 @@ fn also_needed(permission: &str) -> &'static str {
         "s3:GetObject" => {
             "; without s3:ListBucket a missing key is denied too, and a KMS key needs kms:Decrypt"
         }
-        "s3:PutObject" => "; an ACL also needs s3:PutObjectAcl, and a KMS key kms:GenerateDataKey",
+        "s3:PutObject" => {
+            "; an ACL also needs s3:PutObjectAcl, tags s3:PutObjectTagging, and a KMS key kms:GenerateDataKey"
+        }
         _ => "",
     }
 }

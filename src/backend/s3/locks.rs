@@ -3,10 +3,10 @@
 use bytes::Bytes;
 
 use super::StateObject;
-use super::bucket::{Condition, Put};
+use super::bucket::Condition;
 use super::fault::RequestFault;
 use super::request::{ATTEMPTS, RetryPolicy, Tries};
-use super::settings::Encryption;
+
 use super::table::TableItem;
 use super::upload::Upload;
 use crate::backend::{Holder, LockInfo};
@@ -81,19 +81,8 @@ impl S3Lock<'_> {
     fn create(&self, text: &str) -> Result<(), RequestFault> {
         match self {
             Self::File(state) => {
-                // A bucket policy may demand of the lock file what it demands of the state.
-                let mut encryption = None;
-                if matches!(state.s3.settings.encryption, Encryption::AsStored)
-                    && let Ok(revision) = state.s3.head(&state.key, RetryPolicy::Once)
-                {
-                    encryption = revision.encryption;
-                }
-                let put = Put {
-                    key: &state.lock_key(),
-                    content: &Bytes::from(text.to_owned()).into(),
-                    tags: "lock_tags",
-                    stored_encryption: encryption.as_ref(),
-                };
+                let (key, content) = (state.lock_key(), Bytes::from(text.to_owned()).into());
+                let put = state.put_of_lock(&key, &content);
                 state
                     .s3
                     .put(&put, Condition::Absent, &Upload::default())

@@ -7,6 +7,8 @@ mod digest;
 mod etag;
 mod fault;
 mod helper;
+mod labels;
+mod likeness;
 mod listing;
 mod locks;
 mod order;
@@ -32,9 +34,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use connect::{Clients, Connection};
 use fault::RequestFault;
+pub use likeness::Heritage;
+use likeness::Likeness;
 pub use listing::{Bucket, ListedObject};
 use locks::S3Lock;
-use request::{Requests, RetryPolicy};
+use request::{Requests, RetryPolicy, together};
 use serde_json::{Map, Value};
 use settings::Settings;
 use table::TableItem;
@@ -144,6 +148,7 @@ impl S3 {
             may_be_new,
             description,
             held: Mutex::default(),
+            likeness: Mutex::default(),
         };
         let locks: Vec<String> = state.locks().iter().map(S3Lock::name).collect();
         if locks.is_empty() {
@@ -165,6 +170,7 @@ struct StateObject {
     may_be_new: bool,
     description: Description,
     held: Mutex<Option<HeldLocks>>,
+    likeness: Mutex<Likeness>,
 }
 
 /// The locks that `unlock` must release.
@@ -220,18 +226,33 @@ impl StateObject {
         first_read.take_if(|_| self.key == self.s3.settings.key)
     }
 
-    /// Reads the object, and then its digest.
+    /// Reads the object and its digest.
     fn read_once(&self) -> Result<Stored> {
-        let object = match self.take_first_read() {
+        let object = || match self.take_first_read() {
             None => (self.s3.get(&self.key, None, RetryPolicy::Usual))
-                .map_err(|fault| self.explain("s3:GetObject", fault))?,
-            earlier => earlier,
+                .map_err(|fault| self.explain("s3:GetObject", fault)),
+            earlier => Ok(earlier),
+        };
+        let digest = || {
+            self.digest()
+                .map_or(Ok(None), |it| it.get(RetryPolicy::Usual))
+        };
+        // Others wait while we hold the lock, so all that a write needs is asked for at once.
+        let (object, digest) = if self.held().is_some() {
+            let labels = || self.s3.settings.is_url().then(|| self.s3.labels(&self.key));
+            let (object, (digest, labels)) = together(object, || together(digest, labels));
+            // After a failure, the write asks again.
+            self.likeness().labels = labels.and_then(Result::ok);
+            (object?, digest?)
+        } else {
+            (object()?, digest()?)
         };
         let mut stored = object.unwrap_or_default();
+        stored.revision.digest = digest;
+        self.likeness().seen = Some(stored.revision.clone());
         let Some(item) = self.digest() else {
             return Ok(stored);
         };
-        stored.revision.digest = item.get(RetryPolicy::Usual)?;
         match &stored.revision.digest {
             Some(recorded) => {
                 stored.wrong_digest = digest::check(recorded, &stored.bytes, item.table).err()
@@ -334,6 +355,14 @@ impl StateStore for StateObject {
         Some(self)
     }
 
+    fn encryption(&self) -> Result<Option<Heritage>> {
+        self.heritage()
+    }
+
+    fn inherit_encryption(&self, source: &dyn StateStore) -> Result<()> {
+        self.inherit_from(source)
+    }
+
     fn look_at_locks(&self) -> Result<Locks> {
         let mut found = Locks::default();
         for lock in self.locks() {
@@ -396,7 +425,14 @@ impl StateStore for StateObject {
                 Err(missing())
             }
             Err(fault) => Err(self.explain("s3:GetObjectVersion", fault)),
-            Ok(stored) => stored.map(|stored| stored.bytes).ok_or_else(missing),
+            Ok(None) => Err(missing()),
+            Ok(Some(stored)) => {
+                // A state that was deleted comes back with the encryption of the version that is put back.
+                if self.s3.settings.is_url() {
+                    self.likeness().inherited = stored.revision.encryption;
+                }
+                Ok(stored.bytes)
+            }
         }
     }
 

@@ -95,6 +95,23 @@ impl Tries {
     }
 }
 
+/// Makes two requests at the same time, so that they cost one round trip.
+pub fn together<A, B: Send>(
+    first: impl FnOnce() -> A,
+    second: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    let is_finishing = interrupt::is_finishing();
+    std::thread::scope(|scope| {
+        let second = scope.spawn(|| interrupt::finishing(is_finishing, second));
+        let first = first();
+        let second = second.join();
+        (
+            first,
+            second.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        )
+    })
+}
+
 /// Sends requests, and gives up on one that makes no progress for `timeout`.
 pub struct Requests {
     pub timeout: Duration,

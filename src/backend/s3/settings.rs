@@ -7,10 +7,11 @@ use md5::{Digest, Md5};
 use serde_json::{Map, Value};
 
 use super::fault::VIA_TERRAFORM;
+use super::labels;
 use super::order::Order;
 use super::paths::local_path;
 use super::profiles::{Profiles, Section};
-use crate::backend::{DEFAULT_WORKSPACE, DEFAULT_WORKSPACE_PREFIX};
+use crate::backend::{DEFAULT_WORKSPACE, DEFAULT_WORKSPACE_PREFIX, StoredEncryption};
 use crate::environment::Environment;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -315,17 +316,31 @@ impl Settings {
     }
 
     pub fn tagging(&self, name: &str) -> Option<String> {
-        let tags = self.arguments[name]
-            .as_object()
-            .filter(|tags| !tags.is_empty())?;
-        let pairs = tags
-            .iter()
-            .map(|(name, value)| (name, value.as_str().unwrap_or_default()));
-        Some(
-            form_urlencoded::Serializer::new(String::new())
-                .extend_pairs(pairs)
-                .finish(),
+        let tags = self.arguments[name].as_object()?.iter();
+        labels::tagging(
+            tags.map(|(name, value)| (name.as_str(), value.as_str().unwrap_or_default())),
         )
+    }
+
+    /// Whether the arguments or the environment say how objects are encrypted.
+    pub fn sets_encryption(&self) -> bool {
+        !matches!(
+            self.encryption,
+            Encryption::BucketDefault | Encryption::AsStored
+        )
+    }
+
+    /// The encryption with a key of S3 or KMS that the arguments ask for.
+    pub fn server_side_encryption(&self) -> Option<StoredEncryption> {
+        let (mode, kms_key) = match &self.encryption {
+            Encryption::Managed => ("AES256", None),
+            Encryption::Kms(key) => ("aws:kms", Some(key.clone())),
+            _ => return None,
+        };
+        Some(StoredEncryption {
+            mode: mode.to_owned(),
+            kms_key,
+        })
     }
 }
 

@@ -2,7 +2,6 @@
 //!
 //! Terraform skips the check where there is no digest, so the old one goes before the object changes.
 
-use super::bucket::Put;
 use super::fault::RequestFault;
 use super::replace::Replacement;
 use super::request::RetryPolicy;
@@ -34,12 +33,7 @@ impl StateObject {
     fn put_state(&self, content: &Content, expected: &Stored) -> Result<Written, WriteError> {
         let replacement = Replacement {
             s3: &self.s3,
-            put: Put {
-                key: &self.key,
-                content,
-                tags: "state_tags",
-                stored_encryption: expected.revision.encryption.as_ref(),
-            },
+            put: self.put_like(expected, &self.key, content)?,
             expected,
             subject: THE_STATE,
         };

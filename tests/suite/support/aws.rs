@@ -272,6 +272,22 @@ impl Bucket {
             .unwrap();
     }
 
+    /// An object's tags and the grants of its ACL, as text.
+    pub fn labels(&self, key: &str) -> String {
+        let tags = self.s3.get_object_tagging().bucket(&self.name).key(key);
+        let acl = self.s3.get_object_acl().bucket(&self.name).key(key);
+        let acl = RUNTIME.block_on(acl.send()).unwrap();
+        let grants = acl.grants().iter().map(|it| {
+            let grantee = it.grantee().unwrap();
+            format!("{:?} {:?}", it.permission(), grantee.id().or(grantee.uri()))
+        });
+        let grants: std::collections::BTreeSet<String> = grants.collect();
+        format!(
+            "{:?} {grants:?}",
+            RUNTIME.block_on(tags.send()).unwrap().tag_set
+        )
+    }
+
     pub fn delete(&self, key: &str) {
         RUNTIME
             .block_on(self.s3.delete_object().bucket(&self.name).key(key).send())

@@ -10,7 +10,7 @@ use super::Sandbox;
 #[derive(Clone)]
 pub struct Request {
     pub number: usize,
-    /// As in `PUT /bucket/key` or `PutItem bucket/key-md5`.
+    /// As in `PUT /bucket/key`, `GET /bucket/key?acl` or `PutItem bucket/key-md5`.
     pub label: String,
     /// With lower-case names.
     pub headers: BTreeMap<String, String>,
@@ -188,14 +188,12 @@ impl Shared {
 
 fn label(first: &str, headers: &BTreeMap<String, String>, body: &[u8]) -> String {
     let Some(target) = headers.get("x-amz-target") else {
-        return first
-            .rsplit_once(' ')
-            .unwrap()
-            .0
-            .split('?')
-            .next()
-            .unwrap()
-            .to_owned();
+        let (target, _protocol) = first.rsplit_once(' ').unwrap();
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        return match query.split(['&', '=']).next() {
+            Some(part @ ("tagging" | "acl")) => format!("{path}?{part}"),
+            _ => path.to_owned(),
+        };
     };
     let body: serde_json::Value = serde_json::from_slice(body).unwrap();
     let id = ["Item", "Key"]
