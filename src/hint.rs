@@ -35,6 +35,8 @@ pub enum Next {
     Remove(Vec<String>),
     ReplaceProvider(String, String),
     RestoreFile(String),
+    /// A file, and the patterns of the objects to bring back from it.
+    RestoreSome(String, Vec<String>),
     RestoreVersion(String),
     Retype(String, String),
     Undo(String),
@@ -84,6 +86,10 @@ impl Next {
             Self::Remove(patterns) => with("rm", patterns),
             Self::ReplaceProvider(from, to) => vec!["replace-provider", from, to],
             Self::RestoreFile(path) => vec!["restore", path],
+            Self::RestoreSome(path, patterns) => {
+                let flags = patterns.iter().flat_map(|it| ["--only", it]);
+                ["restore", path].into_iter().chain(flags).collect()
+            }
             Self::RestoreVersion(id) => vec!["restore", "--version-id", id],
             Self::Retype(from, to) => vec!["retype", from, to],
             Self::Undo(id) => vec!["undo", id],

@@ -17,7 +17,7 @@ use bytes::Bytes;
 pub use local::Local;
 pub use lock::{Holder, LockInfo, Locks, who};
 pub use pull_push::{Layout, PullPush};
-pub use s3::{Bucket, Heritage, ListedObject, S3};
+pub use s3::{Bucket, Heritage, ListedObject, LockKinds, S3};
 pub use wait::retry_while_locked;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -75,6 +75,11 @@ pub trait StateStore: Send + Sync {
         Ok(())
     }
 
+    /// The holder of a lock that this store was not told to take, where such a lock can be found.
+    fn unnamed_lock(&self) -> Option<Holder> {
+        None
+    }
+
     /// Releases the lock with this id, whoever took it.
     fn release(&self, id: &str) -> Result<()>;
 
@@ -112,7 +117,7 @@ pub trait StateStore: Send + Sync {
         Ok(())
     }
 
-    /// Makes the digest agree with `current`.
+    /// Makes the digest agree with `current`. A state that is gone has none.
     fn repair_digest(&self, _current: &Stored) -> Result<()> {
         Ok(())
     }
@@ -196,8 +201,8 @@ pub struct Stored {
     pub version_id: Option<String>,
     /// The error to give if the bytes do not match their digest in DynamoDB.
     pub wrong_digest: Option<Error>,
-    /// What the user should hear before this is written over.
-    pub warning: Option<String>,
+    /// The error to give to a write, if DynamoDB has no digest for these bytes.
+    pub missing_digest: Option<Error>,
 }
 
 impl Stored {

@@ -13,7 +13,7 @@ use crate::error::{Error, Mark, Result};
 use crate::hint::Next;
 use crate::history::Status;
 use crate::interrupt;
-use crate::ops::doctor::{self, Examination, Finding, Severity};
+use crate::ops::doctor::{self, Examination, Finding, Repair, Severity};
 use crate::text::count;
 
 /// What `--repair` did.
@@ -21,6 +21,8 @@ use crate::text::count;
 struct Repairs {
     /// The kind of each finding that was mended.
     repaired: Vec<&'static str>,
+    /// The locations of the deleted states whose digests were removed.
+    emptied: Vec<String>,
     has_written: bool,
     /// The first failure.
     error: Option<Error>,
@@ -29,8 +31,8 @@ struct Repairs {
 pub fn run(flow: &Flow, repairs: bool) -> Result<Exit> {
     let (session, writing, company) = (flow.session, flow.writing, flow.company());
     let states = session.states(writing.all_workspaces)?;
-    let examine = || doctor::examine(&session.context, &states, company);
-    let mut examinations = examine()?;
+    let examine = |emptied: &[String]| doctor::examine(&session.context, &states, company, emptied);
+    let mut examinations = examine(&[])?;
     session.preview(&page(session, &examinations, repairs))?;
     let can_repair = repairs && findings(&examinations).any(|finding| finding.repair.is_some());
     let mut done = Repairs::default();
@@ -38,7 +40,7 @@ pub fn run(flow: &Flow, repairs: bool) -> Result<Exit> {
         done.error = session.confirm(writing, "Repair").err();
         if done.error.is_none() {
             done = repair(session, &examinations);
-            match examine() {
+            match examine(&done.emptied) {
                 Ok(after) => examinations = after,
                 Err(failure) => done.error = done.error.or(Some(failure)),
             }
@@ -82,6 +84,10 @@ fn problems(examinations: &[Examination]) -> usize {
         .count()
 }
 
+fn is_all_checked(examinations: &[Examination]) -> bool {
+    !findings(examinations).any(|finding| finding.is_unchecked)
+}
+
 fn repair(session: &Session, examinations: &[Examination]) -> Repairs {
     let mut done = Repairs::default();
     for (state, kind, repair) in doctor::in_order(examinations) {
@@ -93,6 +99,9 @@ fn repair(session: &Session, examinations: &[Examination]) -> Repairs {
         let left_a_lock = |error: &Error| error.is_marked(Mark::LeftALock);
         done.has_written |=
             outcome.status != Status::Unchanged || outcome.error.iter().any(left_a_lock);
+        if matches!(repair, Repair::RemoveDigest) {
+            done.emptied.push(state.location().to_owned());
+        }
         match outcome.error {
             None => done.repaired.push(kind),
             Some(failure) => {
@@ -112,7 +121,7 @@ fn repair(session: &Session, examinations: &[Examination]) -> Repairs {
 fn document(examinations: &[Examination], done: &Repairs, is_many: bool) -> Value {
     let mut document = json!({
         "state": null,
-        "healthy": problems(examinations) == 0,
+        "healthy": problems(examinations) == 0 && is_all_checked(examinations),
         "applied": !done.repaired.is_empty(),
         "findings": findings(examinations).collect::<Vec<_>>(),
         "repaired": done.repaired,
@@ -199,6 +208,9 @@ fn verdict(examinations: &[Examination]) -> String {
     let states = count(examinations.len(), "state");
     let is_ailing = |it: &&Examination| problems(std::slice::from_ref(it)) > 0;
     match (problems(examinations), examinations.len() > 1) {
+        (0, _) if !is_all_checked(examinations) => {
+            "No problem was found, but not everything could be checked.".to_owned()
+        }
         (0, false) => "Nothing is wrong.".to_owned(),
         (0, true) => format!("Nothing is wrong in {states}."),
         (problems, false) => format!("{}.", count(problems, "problem")),

@@ -10,6 +10,7 @@ mod prefix;
 mod recognise;
 mod relocate;
 mod root;
+mod unsaved;
 mod vouch;
 
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub use globs::{is_glob, modules_matching, roots_matching};
 pub use locator::{Locator, is_prefix};
 pub use prefix::{Examined, Prefix};
 pub use root::Root;
+pub use unsaved::Unsaved;
 
 use crate::backend::StateStore;
 use crate::environment::Environment;

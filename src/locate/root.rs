@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Map;
 
 use super::module::RootModule;
-use super::{Access, Locator, OpenState, is_prefix};
+use super::{Access, Locator, OpenState, Unsaved, is_prefix};
 use crate::backend::{Backend, DEFAULT_WORKSPACE, Local, S3};
 use crate::config::Config;
 use crate::error::{ErrorKind, Result};
@@ -18,6 +18,7 @@ pub struct Root {
     backend: Arc<dyn Backend>,
     module: Arc<OnceLock<Result<RootModule>>>,
     config: Arc<OnceLock<Config>>,
+    pub(super) unsaved: Arc<OnceLock<Vec<Unsaved>>>,
 }
 
 impl Root {
@@ -39,6 +40,7 @@ impl Root {
             backend,
             module: Arc::default(),
             config: Arc::default(),
+            unsaved: Arc::default(),
         })
     }
 
@@ -49,6 +51,7 @@ impl Root {
             backend,
             module: self.module.clone(),
             config: self.config.clone(),
+            unsaved: self.unsaved.clone(),
         })
     }
 

@@ -8,7 +8,7 @@ use super::draft::Draft;
 use super::parallel::STATES_AT_ONCE;
 use super::plan::{Binding, Preview, seen_in, stale};
 use super::report::ANOTHER_STEP_FAILED;
-use super::{ChangePlan, Context, Job, Report, Request, Step, chains, earlier, restore};
+use super::{ChangePlan, Context, Job, Report, Request, Step, chains, doubts, earlier, restore};
 use crate::change::{Checked, Seen};
 use crate::error::{Error, Result};
 use crate::hint::StateFlags;
@@ -59,7 +59,7 @@ pub fn plan_and_apply(context: &Context, job: &Job) -> Result<Report> {
         let draft = Draft::of_job(context, job, readings)?;
         report.note_draft(context, job, &draft, readings);
         draft.check_steps()?;
-        write_of(job, job.origin(context), &draft, readings)
+        write_of(context, job, job.origin(context), &draft, readings)
     });
     report.put_flags_on_commands(context);
     prune(context, std::slice::from_ref(&report));
@@ -144,7 +144,7 @@ fn apply_step(context: &Context, step: &Step, report: &mut Report) {
         if draft.checked.edits.is_empty() || is_narrower {
             report.note_draft(context, &step.job, &draft, readings);
         }
-        write_of(&step.job, step.origin.clone(), &draft, readings)
+        write_of(context, &step.job, step.origin.clone(), &draft, readings)
     });
     report.put_flags_on_commands(context);
 }
@@ -218,6 +218,7 @@ fn participants<'a>(job: &'a Job, flags: &'a Sides<StateFlags>) -> Sides<Partici
 
 /// What the write path needs of these edits, unless there are none.
 fn write_of(
+    context: &Context,
     job: &Job,
     mut origin: Origin,
     draft: &Draft,
@@ -234,6 +235,7 @@ fn write_of(
     if checked.edits.is_empty() {
         return Ok(None);
     }
+    doubts::check(context, job, readings)?;
     let states =
         job.states
             .zip(readings)

@@ -116,13 +116,17 @@ fn of_root(access: &Access, locator: Locator, wanted: Wanted) -> Result<RootStat
     })
 }
 
-/// A lock shows a use too, since a first apply takes it before there is any state.
+/// A lock or an `errored.tfstate` shows a use too, since a first apply leaves those before there is any state.
 fn is_unused_default(state: &Result<Arc<OpenState>>) -> bool {
     let Ok(state) = state else {
         return false;
     };
     let is_locked = || (state.store.look_at_locks()).is_ok_and(|it| !it.holders.is_empty());
-    state.workspace.as_deref() == Some(DEFAULT_WORKSPACE) && state.store.is_absent() && !is_locked()
+    let is_of_another = |file| state.root.owner_of(file).is_ok_and(|it| it.is_some());
+    state.workspace.as_deref() == Some(DEFAULT_WORKSPACE)
+        && state.store.is_absent()
+        && !is_locked()
+        && state.root.unsaved().iter().all(is_of_another)
 }
 
 /// The states under the prefix that `locator` names, of which there is at least one.

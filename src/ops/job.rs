@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Context, Request};
+use super::{Context, Request, doubts};
 use crate::config::Config;
 use crate::edit::Edits;
 use crate::error::{Error, ErrorKind, Result};
@@ -199,6 +199,7 @@ impl Job {
                 txn::recover_torn_file(&context.run, &*state.store)?;
             }
         }
+        doubts::prepare(context, self)?;
         match &self.states.destination {
             Some(new) => new.store.inherit_encryption(&*self.states.source.store),
             None => Ok(()),

@@ -4,6 +4,7 @@ mod apply;
 mod chains;
 pub mod check;
 pub mod doctor;
+mod doubts;
 mod draft;
 mod earlier;
 mod emigrants;
@@ -28,6 +29,7 @@ mod secrecy;
 mod tests;
 pub mod undo;
 pub mod unlock;
+mod unsaved;
 mod verify;
 pub mod versions;
 

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::{HashMap, HashSet};
 
+use super::doubts::{self, OneRepair};
 use super::draft::Draft;
 use super::parallel::{PLANS_AT_ONCE, STATES_AT_ONCE};
 use super::report::ANOTHER_STEP_FAILED;
@@ -98,14 +99,14 @@ pub fn plan(context: &Context, tasks: Vec<Task>, purpose: Purpose) -> ChangePlan
     } else {
         ("Reading", STATES_AT_ONCE)
     };
-    let common = CommonEdits::default();
+    let (common, repair) = (CommonEdits::default(), OneRepair::of(&tasks));
     let of_tasks = chains::each(
         context,
         stage,
         width,
         tasks,
         |task| task.as_ref().ok(),
-        |chain| by_task(common.share(plan_chain(context, chain, purpose))),
+        |chain| by_task(common.share(plan_chain(context, chain, purpose, &repair))),
     );
     let mut previews: Vec<Preview> = of_tasks.into_iter().flatten().collect();
     let reason_to_stop = |preview: &Preview| {
@@ -139,7 +140,12 @@ fn by_task(previews: Vec<Preview>) -> Vec<Vec<Preview>> {
     tasks
 }
 
-fn plan_chain(context: &Context, chain: Vec<Task>, purpose: Purpose) -> Vec<Preview> {
+fn plan_chain(
+    context: &Context,
+    chain: Vec<Task>,
+    purpose: Purpose,
+    repair: &OneRepair,
+) -> Vec<Preview> {
     let mut rehearsal = Rehearsal::default();
     let mut previews = Vec::new();
     let length = chain.len();
@@ -162,7 +168,8 @@ fn plan_chain(context: &Context, chain: Vec<Task>, purpose: Purpose) -> Vec<Prev
         };
         let is_last = position + 1 == length;
         let mut preview = rehearsal.preview(context, &job, is_last, |readings| {
-            Draft::of_job(context, &job, readings)
+            let draft = Draft::of_job(context, &job, readings)?;
+            doubts::weigh(context, &job, readings, repair, purpose, draft)
         });
         let outcome = &mut preview.report.outcome;
         // `default` is listed whether or not anyone uses it.

@@ -186,15 +186,12 @@ impl Report {
         let descriptions = job.states.map(|state| state.store.describe());
         if !self.edits.is_empty() {
             // These go first, since a preview folds a long list.
-            let of_stores = readings
-                .values()
-                .filter_map(|reading| reading.snapshot.stored.warning.clone());
             let doubts = job
                 .states
                 .values()
                 .filter_map(|state| state.doubt(&context.access))
                 .map(|doubt| format!("{doubt}; a write needs --trust-init"));
-            warnings.splice(..0, doubts.chain(of_stores));
+            warnings.splice(..0, doubts);
             warnings.extend(
                 descriptions
                     .values()

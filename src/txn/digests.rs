@@ -17,7 +17,7 @@ pub fn repair_digest(
 ) -> Result<()> {
     locking::alone(run, store, flags, || {
         let now = store.read()?;
-        if now.wrong_digest.is_none() {
+        if now.wrong_digest.is_none() && now.missing_digest.is_none() {
             return Ok(());
         }
         if Sha256::digest(&now.bytes)[..] != *seen {

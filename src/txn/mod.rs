@@ -42,7 +42,7 @@ pub struct Run {
     pub extra_backup: Option<PathBuf>,
     /// Writes go into the record beside each state, too.
     pub keeps_record: bool,
-    /// Tells the user of a wait, a recovery or a doubtful write, as it happens.
+    /// Tells the user of a wait or a recovery, as it happens.
     pub announce: Box<dyn Fn(&str) + Send + Sync>,
 }
 

@@ -22,15 +22,6 @@ pub fn write(
     write: &Write,
 ) -> Result<Outcome> {
     let stores = &participants.map(|participant| participant.store);
-    // Under `--yes` the preview comes after the write, or not at all.
-    for (store, reading) in stores.zip(readings).values() {
-        if let Some(warning) = &reading.snapshot.stored.warning {
-            (run.announce)(&format!(
-                "warning: {}: {warning}",
-                store.describe().location
-            ));
-        }
-    }
     if let Some(path) = &run.extra_backup {
         let backup = stores.source.backup_of(&readings.source.snapshot.stored)?;
         write_private(path, |file| file.write_all(&backup))?;
@@ -108,7 +99,15 @@ fn write_states(
     for (role, &(&(&Participant { store, flags, .. }, reading), &(planned, content))) in
         places.zip(&plans).iter().rev()
     {
-        let Some(content) = content else { continue };
+        let Some(content) = content else {
+            // This write ends the move that was cut off, and only that move excused the missing digest.
+            if reading.snapshot.stored.missing_digest.is_some() {
+                store
+                    .repair_digest(&reading.snapshot.stored)
+                    .map_err(|error| error.aimed(flags))?;
+            }
+            continue;
+        };
         let has_begun = outcome.status != Status::Unchanged;
         let written = match interrupt::finishing(has_begun, || {
             store.write(content, &reading.snapshot.stored)

@@ -1,7 +1,7 @@
 //! S3 stores and policies that answer otherwise than AWS does under a generous policy.
 
-use std::io::{BufRead, BufReader, Write};
-use std::sync::{Mutex, OnceLock, mpsc};
+use std::io::Write;
+use std::sync::OnceLock;
 
 use crate::support::aws::{Bucket, KEY, Locks, md5};
 use crate::support::proxy::{Action, DENY, Proxy, Request};
@@ -203,49 +203,6 @@ fn a_lock_file_that_goes_before_its_holder_is_read_is_taken() {
     });
     rename(&sandbox).ok();
     assert_holds(&bucket, "x=A");
-}
-
-#[test]
-fn a_table_without_the_states_digest_is_questioned_before_the_write() {
-    let (bucket, sandbox, proxy) = root(Locks::Table);
-    sandbox
-        .tfs(&format!("{RENAME} --dry-run"))
-        .ok()
-        .hides("no digest");
-    let new_state = format!(
-        "{RENAME} --to-state {} --lock-table {} --dry-run",
-        bucket.url("new"),
-        bucket.name
-    );
-    sandbox.tfs(&new_state).ok().hides("no digest");
-
-    let other_table = Bucket::new(Locks::Table).name;
-    let command = format!(
-        "{RENAME} --state {} --lock-table {other_table}",
-        bucket.url(KEY)
-    );
-    let warning = format!("table {other_table} has no digest");
-    sandbox
-        .tfs(&format!("{command} --dry-run"))
-        .ok()
-        .says(&warning)
-        .says("AWS account");
-
-    let (release, released) = mpsc::channel::<()>();
-    let (released, write) = (Mutex::new(released), bucket.label("PUT", KEY));
-    proxy.on_request(move |request| {
-        if request.label == write {
-            _ = released.lock().unwrap().recv();
-        }
-        Action::Forward
-    });
-    let mut child = sandbox.start(BINARY, &format!("{command} -y --json"));
-    let mut said = BufReader::new(child.stderr.take().unwrap()).lines();
-    assert!(said.next().unwrap().unwrap().contains(&warning));
-    assert_eq!(bucket.ids(KEY), "a=A");
-    drop(release);
-    let report = Run::of(child).ends_as("applied").json();
-    assert!(text(&report["warnings"][0]).contains(&warning));
 }
 
 /// A root whose store hangs up on the first write of the state without a word, and denies the later ones.

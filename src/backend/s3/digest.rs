@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use md5::Md5;
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::state::Content;
 
 pub fn of(content: &Content) -> String {
@@ -30,11 +30,12 @@ pub fn check(recorded: &str, state: &Bytes, table: &str) -> Result<()> {
     )))
 }
 
-/// The warning for a state without a digest. A table's name is looked up in the caller's account and
+/// The error for a state without a digest. A table's name is looked up in the caller's account and
 /// region, and a bucket's is not, so other credentials can reach the same state and another table.
-pub fn missing(table: &str) -> String {
-    format!(
-        "DynamoDB table {table} has no digest for this state, so it may not be the table that Terraform locks; \
-         unless the table is new or a write was cut off, check its name, the region and the AWS account"
-    )
+pub fn missing(table: &str, location: &str) -> Error {
+    ErrorKind::Digest
+        .because(format!(
+            "DynamoDB table {table} has no digest for {location}, so it may not be the table that Terraform locks"
+        ))
+        .hint("check the table's name, the region and the AWS account")
 }

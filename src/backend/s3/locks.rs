@@ -5,6 +5,7 @@ use bytes::Bytes;
 use super::StateObject;
 use super::bucket::Condition;
 use super::fault::RequestFault;
+use super::lock_kinds::{FILE, TABLE};
 use super::request::{ATTEMPTS, RetryPolicy, Tries};
 
 use super::table::TableItem;
@@ -28,8 +29,8 @@ struct Stamp {
 impl S3Lock<'_> {
     pub fn name(&self) -> String {
         match self {
-            Self::File(_) => "the S3 lock file".to_owned(),
-            Self::Item(item) => format!("DynamoDB table {}", item.table),
+            Self::File(_) => FILE.to_owned(),
+            Self::Item(item) => format!("{TABLE}{}", item.table),
         }
     }
 

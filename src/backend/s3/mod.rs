@@ -10,6 +10,7 @@ mod helper;
 mod labels;
 mod likeness;
 mod listing;
+mod lock_kinds;
 mod locks;
 mod order;
 mod paths;
@@ -37,6 +38,7 @@ use fault::RequestFault;
 pub use likeness::Heritage;
 use likeness::Likeness;
 pub use listing::{Bucket, ListedObject};
+pub use lock_kinds::LockKinds;
 use locks::S3Lock;
 use request::{Requests, RetryPolicy, together};
 use serde_json::{Map, Value};
@@ -150,12 +152,15 @@ impl S3 {
             held: Mutex::default(),
             likeness: Mutex::default(),
         };
-        let locks: Vec<String> = state.locks().iter().map(S3Lock::name).collect();
-        if locks.is_empty() {
+        let locks = LockKinds {
+            has_file: state.s3.settings.flag("use_lockfile"),
+            table: state.s3.settings.table.clone(),
+        };
+        if locks == LockKinds::default() {
             let caveat = "no lock is configured; if others use a DynamoDB table for this state, a write leaves its digest wrong";
             state.description.caveats.push(caveat.to_owned());
         } else {
-            state.description.lock = Some(locks.join(" and "));
+            state.description.lock = Some(locks.to_string());
         }
         Ok(Box::new(state))
     }
@@ -258,7 +263,10 @@ impl StateObject {
                 stored.wrong_digest = digest::check(recorded, &stored.bytes, item.table).err()
             }
             None if stored.bytes.is_empty() => {}
-            None => stored.warning = Some(digest::missing(item.table)),
+            None => {
+                stored.missing_digest =
+                    Some(digest::missing(item.table, &self.description.location))
+            }
         }
         Ok(stored)
     }
@@ -377,6 +385,15 @@ impl StateStore for StateObject {
         Ok(found)
     }
 
+    fn unnamed_lock(&self) -> Option<Holder> {
+        let settings = &self.s3.settings;
+        if !settings.is_url() || settings.flag("use_lockfile") {
+            return None;
+        }
+        // A team without lock files is denied this read.
+        S3Lock::File(self).holder(RetryPolicy::Usual).ok()?
+    }
+
     fn release(&self, id: &str) -> Result<()> {
         let (mut released, mut failures) = (Vec::new(), Vec::new());
         for lock in self.locks() {
@@ -446,7 +463,12 @@ impl StateStore for StateObject {
         let Some(digest) = self.digest() else {
             return Ok(());
         };
-        digest.delete(current.revision.digest.as_deref(), RetryPolicy::Insistent)?;
+        if let Some(recorded) = &current.revision.digest {
+            digest.delete(Some(recorded), RetryPolicy::Insistent)?;
+        }
+        if current.bytes.is_empty() {
+            return Ok(());
+        }
         self.record_digest(
             &digest::of(&current.bytes.clone().into()),
             current.revision.etag.as_deref(),

@@ -10,15 +10,13 @@ use crate::history::{History, Operation, Status};
 use crate::locate::OpenState;
 use crate::ops::{Context, reopen};
 
-use crate::state::State;
 use crate::text::{count, some_of};
 use crate::txn::Snapshot;
 
-pub fn findings(context: &Context, open: &Arc<OpenState>, now: &Arc<State>) -> Vec<Finding> {
-    let history = History::read(&context.run.journal, &*open.store, || Some(now.clone()));
+pub fn findings(context: &Context, open: &Arc<OpenState>, history: &History) -> Vec<Finding> {
     let mut findings = Vec::new();
     if let Some(warning) = &history.warning() {
-        findings.push(Finding::advice(
+        findings.push(Finding::unchecked(
             "record_unusable",
             warning,
             "check that the role may read and write the state's name with .tfsurgeon* after it",

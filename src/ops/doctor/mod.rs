@@ -1,10 +1,12 @@
 //! Finds what would block or mislead Terraform, and mends what has one right answer.
 
 mod contents;
+mod digests;
 mod interrupted;
 mod providers;
 mod repair;
 mod twice;
+mod unsaved;
 
 use std::sync::Arc;
 
@@ -14,10 +16,11 @@ use serde::Serialize;
 use twice::Holdings;
 
 use super::parallel::{self, STATES_AT_ONCE};
-use super::{Company, Context, StateInfo, Unopened, unlock};
+use super::{Company, Context, StateInfo, Unopened, doubts, unlock};
 use crate::backend::{Holder, Locks};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::{Hint, Next};
+use crate::history::History;
 use crate::interrupt;
 use crate::locate::OpenState;
 use crate::state::State;
@@ -42,6 +45,9 @@ pub struct Finding {
     /// The location of the other state that manages the objects.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub also_in: Option<String>,
+    /// It is about something that could not be looked at, so the state is not known to be healthy.
+    #[serde(rename = "unchecked", skip_serializing_if = "std::ops::Not::not")]
+    pub is_unchecked: bool,
 }
 
 fn is_some<S: serde::Serializer>(
@@ -69,6 +75,7 @@ impl Finding {
             hint: hint.into(),
             repair: None,
             also_in: None,
+            is_unchecked: false,
         }
     }
 
@@ -79,6 +86,13 @@ impl Finding {
         }
     }
 
+    fn unchecked(kind: &'static str, message: &str, hint: impl Into<Hint>) -> Self {
+        Self {
+            is_unchecked: true,
+            ..Self::advice(kind, message, hint)
+        }
+    }
+
     fn mended_by(self, repair: Repair) -> Self {
         Self {
             repair: Some(repair),
@@ -86,12 +100,12 @@ impl Finding {
         }
     }
 
+    fn of_error(kind: &'static str, error: &Error) -> Self {
+        Self::problem(kind, error.to_string(), Hint::all(error.advice()))
+    }
+
     fn unreadable(error: &Error) -> Self {
-        Self::problem(
-            "unreadable_state",
-            error.to_string(),
-            Hint::all(error.advice()),
-        )
+        Self::of_error("unreadable_state", error)
     }
 }
 
@@ -129,10 +143,12 @@ impl Examination {
 }
 
 /// Examines each state, and then compares them. Among many, one that cannot be read is a finding like any other.
+/// `emptied` has the locations where a repair has just accepted that there is no state.
 pub fn examine(
     context: &Context,
     states: &[Result<Arc<OpenState>, Unopened>],
     company: Company,
+    emptied: &[String],
 ) -> Result<Vec<Examination>> {
     let (installed, holdings) = (InstalledVersions::default(), Holdings::default());
     let examine_at = |place: usize| {
@@ -147,7 +163,13 @@ pub fn examine(
                 holdings.add(place, open, state);
             }
         };
-        match examine_one(context, open, &installed, note_objects) {
+        match examine_one(context, open, states, &installed, note_objects) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NoState | ErrorKind::NotFound)
+                    && emptied.iter().any(|it| it == open.location()) =>
+            {
+                Ok(Examination::new(open, None, Vec::new()))
+            }
             Err(error) if company.is_many() => Ok(Examination::of_failure(open, &error, company)),
             examined => examined,
         }
@@ -167,15 +189,14 @@ pub fn examine(
 fn examine_one(
     context: &Context,
     open: &Arc<OpenState>,
+    all: &[Result<Arc<OpenState>, Unopened>],
     installed: &InstalledVersions,
     note_objects: impl FnOnce(&State),
 ) -> Result<Examination> {
     let store = &*open.store;
     // A pull fails on a wrong digest, so that comes first, and alone.
-    let stored = store
-        .underlying()
-        .and_then(|underlying| Snapshot::read(underlying).ok());
-    if let Some(finding) = stored.as_ref().and_then(wrong_digest) {
+    let of_stored = |stored| digests::wrong(context, open, stored, &Snapshot::read(stored).ok()?);
+    if let Some(finding) = store.underlying().and_then(of_stored) {
         return Ok(Examination::new(open, None, vec![finding]));
     }
     let snapshot = Snapshot::read(store)?;
@@ -188,7 +209,17 @@ fn examine_one(
         .iter()
         .map(|holder| held_lock(context, holder))
         .collect();
-    findings.extend(wrong_digest(&snapshot));
+    findings.extend(digests::wrong(context, open, store, &snapshot));
+    let is_examined = |workspace: &str| {
+        let mut of_root = all
+            .iter()
+            .flatten()
+            .filter(|it| Arc::ptr_eq(&it.root, &open.root));
+        of_root.any(|it| it.workspace.as_deref() == Some(workspace))
+    };
+    let unsaved = unsaved::findings(context, open, &snapshot, is_examined);
+    let explains_absence = snapshot.stored.wrong_digest.is_some()
+        || unsaved.iter().any(|it| it.severity == Severity::Problem);
     match (
         &snapshot.state,
         txn::torn_by(&context.run.journal, store, &snapshot),
@@ -200,12 +231,21 @@ fn examine_one(
                     .mended_by(Repair::TornFile),
             );
         }
+        (Err(_), None) if snapshot.stored.bytes.is_empty() && explains_absence => {}
         (Err(error), None) if error.kind() != ErrorKind::InvalidState && findings.is_empty() => {
             return Err(error.clone());
         }
         (Err(error), None) => findings.push(Finding::unreadable(error)),
         (Ok(state), None) => {
-            findings.extend(interrupted::findings(context, open, state));
+            let history = History::read(&context.run.journal, store, || Some(state.clone()));
+            // A digest in a table that the team does not use would only hide that.
+            let wrong_lock = doubts::wrong_lock(context, open, &snapshot, &history)
+                .or_else(|| doubts::unnamed_lock(context, open));
+            findings.extend(match wrong_lock {
+                Some(error) => Some(Finding::of_error("wrong_lock", &error)),
+                None => digests::missing(&snapshot),
+            });
+            findings.extend(interrupted::findings(context, open, &history));
             findings.extend(contents::findings(state));
             findings.extend(providers::findings(context, open, state, installed));
             if snapshot.sound().is_ok() {
@@ -213,7 +253,8 @@ fn examine_one(
             }
         }
     }
-    findings.extend(advice_on(open, &snapshot));
+    findings.extend(unsaved);
+    findings.extend(advice_on(context, open, &snapshot));
     findings.extend(unchecked.as_ref().map(unchecked_lock));
     Ok(Examination::new(
         open,
@@ -222,10 +263,14 @@ fn examine_one(
     ))
 }
 
-fn advice_on(open: &OpenState, snapshot: &Snapshot) -> Vec<Finding> {
+fn advice_on(context: &Context, open: &OpenState, snapshot: &Snapshot) -> Vec<Finding> {
     let (store, mut findings) = (&open.store, Vec::new());
+    if let Some(doubt) = open.doubt(&context.access) {
+        let hint = "install Terraform or OpenTofu";
+        findings.push(Finding::unchecked("backend_not_checked", &doubt, hint));
+    }
     if open.has_unknown_lock() {
-        findings.push(Finding::advice(
+        findings.push(Finding::unchecked(
             "lock_not_checked",
             "no lock was looked for, since a URL does not say how its state is locked",
             unlock::NAME_THE_LOCK,
@@ -241,7 +286,7 @@ fn advice_on(open: &OpenState, snapshot: &Snapshot) -> Vec<Finding> {
     }
     if store.describe().hides_locks {
         let message = "this backend's lock cannot be seen from here";
-        findings.push(Finding::advice(
+        findings.push(Finding::unchecked(
             "lock_not_checked",
             message,
             "`terraform plan` names its holder, if any",
@@ -251,25 +296,10 @@ fn advice_on(open: &OpenState, snapshot: &Snapshot) -> Vec<Finding> {
 }
 
 fn unchecked_lock(why: &Error) -> Finding {
-    Finding::advice(
+    Finding::unchecked(
         "lock_not_checked",
         &why.to_string(),
         Hint::all(why.advice()),
-    )
-}
-
-fn wrong_digest(snapshot: &Snapshot) -> Option<Finding> {
-    let message = snapshot.stored.wrong_digest.as_ref()?.to_string();
-    let mismatch = |hint: Hint| Finding::problem("digest_mismatch", message, hint);
-    if snapshot.state.is_err() && !State::is_encrypted(&snapshot.stored.bytes) {
-        return Some(mismatch(Hint::to(
-            "put a backup or an older version back",
-            Next::restore(),
-        )));
-    }
-    Some(
-        mismatch("record the digest of the object as it is now".into())
-            .mended_by(Repair::digest_of(snapshot)),
     )
 }
 

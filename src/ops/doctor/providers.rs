@@ -17,6 +17,8 @@ use crate::ops::{Context, planning};
 use crate::state::State;
 use crate::text::some_of;
 
+const NOT_CHECKED: &str = "providers_not_checked";
+
 pub fn findings(
     context: &Context,
     open: &OpenState,
@@ -29,6 +31,15 @@ pub fn findings(
     }
     let config = open.root.config().ok();
     let mut findings = legacy(state, config);
+    if let Some(gap) = config.and_then(|it| it.gaps.first()) {
+        let message =
+            format!("the providers were checked against only a part of the configuration: {gap}");
+        findings.push(Finding::unchecked(
+            NOT_CHECKED,
+            &message,
+            Hint::all(gap.advice()),
+        ));
+    }
     if let Some(config) = config {
         let gone = gone_providers(state, config);
         findings.extend(gone.iter().map(not_declared));
@@ -205,10 +216,13 @@ fn newer_objects(
         return Vec::new();
     }
     let sources = versioned.keys().map(String::as_str).collect();
-    let Some(installed) = installed.of(context, open, &sources) else {
-        return Vec::new();
-    };
     let program = module.programs(&context.access)[0];
+    let Some(installed) = installed.of(context, open, &sources) else {
+        let message =
+            "the installed providers could not be asked whether they can read the state's objects";
+        let hint = format!("to see why: {program} providers schema -json");
+        return vec![Finding::unchecked(NOT_CHECKED, message, hint)];
+    };
     let finding = |(source, users): (&String, &Vec<(&Resource, u64)>)| {
         let types = &installed.provider_schemas.get(source)?.resource_schemas;
         let newer = users.iter().filter_map(|(resource, stored)| {

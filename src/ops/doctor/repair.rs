@@ -6,19 +6,32 @@ use foldhash::HashSet;
 use sha2::{Digest, Sha256};
 
 use super::Examination;
+use crate::change::Seen;
 use crate::edit::Edits;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::history::{Operation, Status};
 use crate::locate::OpenState;
-use crate::ops::{Context, Job, Request, plan_and_apply, reopen};
+use crate::ops::{
+    Backup, Context, Job, Purpose, Request, Restoration, apply, doubts, plan, plan_and_apply,
+    reopen,
+};
 use crate::sides::Sides;
-use crate::txn::{self, Outcome, Snapshot};
+use crate::state::State;
+use crate::txn::{self, Outcome, Reading, Snapshot};
 
 pub enum Repair {
     /// Releases the lock with this id.
     Release(String),
     /// Records the digest of the state as it was examined, whose SHA-256 this is.
     Digest([u8; 32]),
+    /// Removes the digest of a state that is gone.
+    RemoveDigest,
+    /// Replaces the state, if it is still the revision `over`, with that of an `errored.tfstate`.
+    PutIn {
+        name: String,
+        state: Arc<State>,
+        over: Option<Seen>,
+    },
     TornFile,
     /// Notes in the journal how an interrupted operation ended.
     RecordOutcome(Operation, Status),
@@ -49,9 +62,9 @@ impl Repair {
     /// Its turn among the repairs of all states. A move between states needs both to be unlocked and readable.
     fn turn(&self) -> u8 {
         match self {
-            Self::Release(_) | Self::Digest(_) | Self::TornFile => 0,
+            Self::Release(_) | Self::Digest(_) | Self::RemoveDigest | Self::TornFile => 0,
             Self::RecordOutcome(..) | Self::FinishTransfer { .. } => 1,
-            Self::MergeRepeats => 2,
+            Self::MergeRepeats | Self::PutIn { .. } => 2,
         }
     }
 }
@@ -87,20 +100,20 @@ fn try_repair(context: &Context, open: &Arc<OpenState>, repair: &Repair) -> Resu
         |states, request| Ok(plan_and_apply(context, &Job::alone(states, request))?.outcome);
     match repair {
         Repair::Release(id) => store.release(id)?,
-        Repair::Digest(seen) => {
-            let store = store.underlying().unwrap_or(store);
-            txn::repair_digest(&context.run, store, &context.flags_of(open), seen)?;
-        }
+        Repair::Digest(seen) => repair_digest(context, open, seen)?,
+        Repair::RemoveDigest => repair_digest(context, open, &Sha256::digest([]))?,
+        Repair::PutIn { state, over, .. } => return put_in(context, open, state, over.as_ref()),
         Repair::TornFile => {
             if txn::recover_torn_file(&context.run, store)? {
                 return Ok(Outcome::recovered());
             }
         }
         Repair::RecordOutcome(operation, status) => {
-            release_leftovers(
-                operation,
-                &reopen::states_of(context, operation, open, &[])?,
-            )?;
+            let states = reopen::states_of(context, operation, open, &[])?;
+            release_leftovers(operation, &states)?;
+            for state in states.values().filter(|_| states.is_transfer()) {
+                record_lost_digest(context, state)?;
+            }
             operation.settle(*status)?;
         }
         Repair::MergeRepeats => return write(Sides::one(open.clone()), Request::MergeRepeats),
@@ -114,6 +127,45 @@ fn try_repair(context: &Context, open: &Arc<OpenState>, repair: &Repair) -> Resu
         }
     }
     Ok(Outcome::default())
+}
+
+fn repair_digest(context: &Context, open: &OpenState, seen: &[u8]) -> Result<()> {
+    let store = open.store.underlying().unwrap_or(&*open.store);
+    txn::repair_digest(&context.run, store, &context.flags_of(open), seen)
+}
+
+/// Records the digest that a killed move between states removed. Once the move is settled, nothing excuses its lack.
+fn record_lost_digest(context: &Context, open: &OpenState) -> Result<()> {
+    let reading = Reading::new(&context.run, &*open.store, Snapshot::read(&*open.store)?);
+    let stored = &reading.snapshot.stored;
+    if stored.missing_digest.is_none() || !doubts::was_cut_off(open, &reading) {
+        return Ok(());
+    }
+    repair_digest(context, open, &Sha256::digest(&stored.bytes))
+}
+
+/// Restores `state`, if the stored state is still the revision that was examined.
+fn put_in(
+    context: &Context,
+    open: &Arc<OpenState>,
+    state: &Arc<State>,
+    over: Option<&Seen>,
+) -> Result<Outcome> {
+    let request = Request::Restore(Restoration {
+        backup: Backup::Read(state.clone()),
+        only: Vec::new(),
+    });
+    let job = Job::alone(Sides::one(open.clone()), request);
+    let plan = plan(context, vec![Ok(job)], Purpose::Write);
+    if plan
+        .pending()
+        .any(|step| step.change.seen.source.as_ref() != over)
+    {
+        return Err(ErrorKind::Stale
+            .because("the state changed after it was examined")
+            .hint("run the command again"));
+    }
+    Ok(apply(context, plan).pop().unwrap_or_default().outcome)
 }
 
 /// Releases the lock that a killed move between states left on the other state too.
