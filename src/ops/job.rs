@@ -200,10 +200,16 @@ impl Job {
             }
         }
         doubts::prepare(context, self)?;
-        match &self.states.destination {
-            Some(new) => new.store.inherit_encryption(&*self.states.source.store),
-            None => Ok(()),
+        // A split may create its destination, and a restore may bring back a state that was deleted.
+        let landing = self.states.landing();
+        if self.states.is_transfer()
+            || matches!(self.request, Request::Restore(_)) && landing.is_named_outright()
+        {
+            landing
+                .store
+                .inherit_encryption(&*self.states.source.store)?;
         }
+        Ok(())
     }
 
     /// The edits as text for another tool.

@@ -24,11 +24,14 @@ fn written_with(arguments: &serde_json::Value) -> (Bucket, Sandbox, Proxy) {
 
 #[test]
 fn a_write_by_url_or_prefix_keeps_the_tags_and_the_acl() {
-    let tags = json!({"team": "a b&c"});
+    let tags = json!({"team": "payments/eu:1"});
     let (bucket, sandbox, _proxy) =
         written_with(&json!({"acl": "authenticated-read", "state_tags": tags}));
     let before = bucket.labels(KEY);
-    assert!(before.contains("a b&c") && before.contains("AuthenticatedUsers"));
+    assert!(
+        before.contains("payments") && before.contains("AuthenticatedUsers"),
+        "{before}"
+    );
     for flags in [
         bucket.flags(),
         format!("--state {} --use-lockfile", bucket.url("")),

@@ -163,10 +163,21 @@ impl S3 {
 
     /// Reads an object's ETag and encryption. Both are `None` where there is no object.
     pub(super) fn head(&self, key: &str, policy: RetryPolicy) -> Result<Revision, RequestFault> {
+        self.head_of(key, None, policy)
+    }
+
+    /// As `head`, of any version.
+    pub(super) fn head_of(
+        &self,
+        key: &str,
+        version: Option<String>,
+        policy: RetryPolicy,
+    ) -> Result<Revision, RequestFault> {
         let request = with_customer_key!(
             self.clients()?
                 .s3
                 .head_object()
+                .set_version_id(version)
                 .bucket(&self.settings.bucket)
                 .key(key),
             self.settings

@@ -105,7 +105,20 @@ impl StateObject {
         }
         let head = self.s3.head(&self.key, RetryPolicy::Usual);
         let revision = head.map_err(|fault| self.explain("s3:GetObject", fault))?;
+        let revision = match revision.etag {
+            Some(_) => revision,
+            None => self.before_deletion().unwrap_or_default(),
+        };
         Ok(revision.encryption.map(|it| heritage(Some(it), false)))
+    }
+
+    /// The last version of a state that was deleted, where the bucket keeps it and these credentials may see it.
+    fn before_deletion(&self) -> Option<Revision> {
+        let mut versions = self.kept_versions().ok()?.into_iter();
+        let last = versions.find(|it| !it.is_delete_marker)?;
+        self.s3
+            .head_of(&self.key, Some(last.id), RetryPolicy::Usual)
+            .ok()
     }
 
     pub(super) fn inherit_from(&self, source: &dyn StateStore) -> Result<()> {

@@ -442,14 +442,7 @@ impl StateStore for StateObject {
                 Err(missing())
             }
             Err(fault) => Err(self.explain("s3:GetObjectVersion", fault)),
-            Ok(None) => Err(missing()),
-            Ok(Some(stored)) => {
-                // A state that was deleted comes back with the encryption of the version that is put back.
-                if self.s3.settings.is_url() {
-                    self.likeness().inherited = stored.revision.encryption;
-                }
-                Ok(stored.bytes)
-            }
+            Ok(stored) => stored.map(|stored| stored.bytes).ok_or_else(missing),
         }
     }
 
