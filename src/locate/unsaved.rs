@@ -21,11 +21,14 @@ pub struct Unsaved {
     pub lineage: Option<String>,
     pub serial: Option<u64>,
     pub state: Result<Arc<State>>,
+    /// The file's bytes, if OpenTofu encrypted it.
+    pub encrypted: Option<Bytes>,
 }
 
 impl Unsaved {
     fn new(path: PathBuf, bytes: Result<Bytes>) -> Self {
         let (lineage, serial) = State::salvage_header(bytes.as_deref().unwrap_or_default());
+        let encrypted = bytes.clone().ok().filter(|it| State::is_encrypted(it));
         let state = bytes.and_then(State::read).map(Arc::new);
         let whole = state.as_ref().ok();
         Self {
@@ -33,6 +36,7 @@ impl Unsaved {
             lineage: whole.map(|it| it.lineage().to_owned()).or(lineage),
             serial: whole.map(|it| it.serial()).or(serial),
             state,
+            encrypted,
         }
     }
 }

@@ -10,7 +10,7 @@ pub use locks::{unnamed_lock, was_cut_off, wrong_lock};
 pub use one_repair::OneRepair;
 
 use super::draft::Draft;
-use super::{Backup, Context, Job, Purpose, Request, unsaved};
+use super::{Backup, Context, Job, Purpose, Request, Restoration, unsaved};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::{Hint, Next, StateFlags};
 use crate::locate::{OpenState, Unsaved};
@@ -80,12 +80,14 @@ fn check_each(context: &Context, job: &Job, readings: &Sides<Reading>) -> Result
 
 /// Whether the request puts this file in, or a part of it.
 fn restores(request: &Request, file: &Unsaved) -> bool {
-    match (request, &file.state) {
-        (Request::Restore(restoration), Ok(unsaved)) => {
-            matches!(&restoration.backup, Backup::Read(it) if it.as_bytes() == unsaved.as_bytes())
-        }
-        _ => false,
-    }
+    let Request::Restore(Restoration {
+        backup: Backup::Read(copy),
+        ..
+    }) = request
+    else {
+        return false;
+    };
+    (file.lineage.as_deref(), file.serial) == (Some(copy.lineage()), Some(copy.serial()))
 }
 
 fn not_saved(context: &Context, state: &OpenState, file: &Unsaved) -> Error {

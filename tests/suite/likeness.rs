@@ -24,7 +24,7 @@ fn written_with(arguments: &serde_json::Value) -> (Bucket, Sandbox, Proxy) {
 
 #[test]
 fn a_write_by_url_or_prefix_keeps_the_tags_and_the_acl() {
-    let tags = json!({"team": "payments/eu:1"});
+    let tags = json!({"team": "payments eu:1"});
     let (bucket, sandbox, _proxy) =
         written_with(&json!({"acl": "authenticated-read", "state_tags": tags}));
     let before = bucket.labels(KEY);

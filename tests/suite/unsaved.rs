@@ -43,6 +43,28 @@ fn what_terraform_could_not_save_stops_other_writes_and_is_put_in() {
 }
 
 #[test]
+fn opentofu_opens_a_file_that_it_encrypted() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("TF_VAR_phrase", "a passphrase of some length");
+    let code = encryption_by("phrase", &["state"]) + "resource \"terraform_data\" \"a\" {}\n";
+    sandbox.write("main.tf", &code);
+    sandbox.apply("tofu");
+    let older = sandbox.state();
+    sandbox.write(
+        "main.tf",
+        code + "resource \"terraform_data\" \"cluster\" {}",
+    );
+    sandbox.run("tofu", "apply -auto-approve").ok();
+    sandbox.write(FILE, sandbox.state());
+    sandbox.write(STATE, older);
+    sandbox
+        .tfs("doctor --repair -y")
+        .ok()
+        .says("lacks: terraform_data.cluster");
+    sandbox.plans_nothing("tofu");
+}
+
+#[test]
 fn the_lineage_says_which_workspace_it_is_of() {
     let sandbox = Sandbox::with_state(state_of("default", "a=A"));
     let blue = state_of("blue", "a=A");

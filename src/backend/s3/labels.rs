@@ -104,9 +104,7 @@ impl S3 {
         let acl = acl.map_err(|fault| fault.explain("s3:GetObjectAcl", &self.url(key)))?;
         let tags = tags.iter().flat_map(|reply| reply.tag_set());
         Ok(Labels {
-            // Not every store reads a plus sign as a space.
-            tagging: tagging(tags.map(|tag| (tag.key(), tag.value())))
-                .map(|it| it.replace('+', "%20")),
+            tagging: tagging(tags.map(|tag| (tag.key(), tag.value()))),
             grants: acl.as_ref().map(grants_of).unwrap_or_default(),
         })
     }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::Finding;
 use crate::addr::{Mode, Provider, ProviderSource, Resource};
-use crate::config::Config;
+use crate::config::{Config, ModuleConfig};
 use crate::hint::{Hint, Next};
 use crate::infer::{GoneProvider, gone_providers};
 use crate::locate::OpenState;
@@ -31,7 +31,9 @@ pub fn findings(
     }
     let config = open.root.config().ok();
     let mut findings = legacy(state, config);
-    if let Some(gap) = config.and_then(|it| it.gaps.first()) {
+    if let Some(gap) = config.and_then(|it| it.gaps.first())
+        && has_configuration(open)
+    {
         let message =
             format!("the providers were checked against only a part of the configuration: {gap}");
         findings.push(Finding::unchecked(
@@ -46,6 +48,13 @@ pub fn findings(
     }
     findings.extend(newer_objects(context, open, state, installed));
     findings
+}
+
+/// A folder that has only a state has no providers to check it against.
+fn has_configuration(open: &OpenState) -> bool {
+    let module = open.root.module();
+    let read = module.and_then(|it| ModuleConfig::read(&it.directory.path, "", None));
+    !matches!(read, Ok(None))
 }
 
 fn replace_command(from: impl Display, to: impl Display) -> Next {

@@ -1,5 +1,7 @@
 //! The `errored.tfstate` that an apply leaves when it cannot save the state.
 
+use std::sync::Arc;
+
 use super::{Finding, Repair};
 use crate::change::Seen;
 use crate::edit::Difference;
@@ -7,6 +9,7 @@ use crate::hint::{Hint, Next, Offer};
 use crate::locate::{Locator, OpenState, Unsaved};
 use crate::ops::Context;
 use crate::ops::unsaved::{self, Standing};
+use crate::state::State;
 use crate::text::{count, some_of};
 use crate::txn::Snapshot;
 
@@ -48,7 +51,15 @@ fn finding(
 ) -> Finding {
     let name = unsaved::name(context, file);
     let left = format!("Terraform could not save its state and left {name}");
-    let state = match (&file.state, standing) {
+    let opened = match &file.encrypted {
+        Some(bytes) => open
+            .store
+            .open_backup(bytes.clone())
+            .and_then(State::read)
+            .map(Arc::new),
+        None => file.state.clone(),
+    };
+    let state = match (&opened, standing) {
         (_, Standing::Elsewhere(workspace)) => return elsewhere(context, open, &left, workspace),
         (Ok(state), _) => state,
         (Err(error), Standing::Overtaken | Standing::Foreign) => {
@@ -132,7 +143,7 @@ fn finding(
 }
 
 fn elsewhere(context: &Context, open: &OpenState, left: &str, workspace: &str) -> Finding {
-    let Locator { directory, .. } = open.locator();
+    let directory = open.locator().directory;
     let locator = Locator {
         workspace: Some(workspace.to_owned()),
         ..open.locator()

@@ -53,7 +53,7 @@ fn a_provider_configuration_that_is_gone_is_found_and_mended() {
 }
 
 #[test]
-fn a_module_that_cannot_be_read_gives_no_finding() {
+fn a_module_that_cannot_be_read_is_no_problem_but_is_not_called_healthy() {
     let sandbox = Sandbox::with_state(states::rewritten(
         &pets(&[("a", &format!("module.m.{RANDOM}"))]),
         |state| {
@@ -62,7 +62,11 @@ fn a_module_that_cannot_be_read_gives_no_finding() {
     ));
     sandbox.tfs("doctor").ok().hides("advice");
     sandbox.write("main.tf", call("m", "acme/not-downloaded/random", ""));
-    sandbox.tfs("doctor").ok().hides("advice");
+    sandbox
+        .tfs("doctor")
+        .ok()
+        .says("not everything could be checked")
+        .hides("not declared");
 }
 
 #[test]
