@@ -239,7 +239,7 @@ fn collect_references(block: &Block, references: &mut Vec<Reference>) {
 
 impl ModuleConfig {
     /// Reads one folder. It gives `None` if the folder has no configuration file.
-    pub(super) fn read(root: &Path, folder: &str, tool: Option<Tool>) -> Result<Option<Self>> {
+    pub fn read(root: &Path, folder: &str, tool: Option<Tool>) -> Result<Option<Self>> {
         let files = source_files(&root.join(folder), tool)?;
         let mut module = Self::default();
         for file in &files {

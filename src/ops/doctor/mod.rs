@@ -266,8 +266,8 @@ fn examine_one(
 fn advice_on(context: &Context, open: &OpenState, snapshot: &Snapshot) -> Vec<Finding> {
     let (store, mut findings) = (&open.store, Vec::new());
     if let Some(doubt) = open.doubt(&context.access) {
-        let hint = "install Terraform or OpenTofu";
-        findings.push(Finding::unchecked("backend_not_checked", &doubt, hint));
+        let (message, hint) = (doubt.to_string(), Hint::all(doubt.advice()));
+        findings.push(Finding::unchecked("backend_not_checked", &message, hint));
     }
     if open.has_unknown_lock() {
         findings.push(Finding::unchecked(
