@@ -97,8 +97,11 @@ fn a_root_that_is_not_initialised_says_so_and_an_unused_default_says_nothing() {
     assert_eq!(report["results"].as_array().unwrap().len(), 4);
     assert!(error_of(&report, "envs/new").contains("not initialised"));
 
-    let undone = sandbox.tfs_on_new_runner(&format!("undo {flags}"));
-    undone.ok().says("Wrote 3 states").says("envs/new");
+    let latest = sandbox.tfs_on_new_runner(&format!("undo {flags}"));
+    latest.refuses("envs/new");
+    let named = flags.replace("-C 'envs/*'", "-C envs/app -C envs/web");
+    let undone = sandbox.tfs_on_new_runner(&format!("undo {named}"));
+    undone.ok().says("Wrote 3 states");
     assert_eq!(keys.map(|key| bucket.ids(key)), ["a=A"; 3]);
 }
 

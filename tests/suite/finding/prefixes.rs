@@ -105,8 +105,10 @@ fn each_state_that_cannot_be_read_has_its_reason_and_stops_no_other() {
     assert_eq!(bucket.ids("fine"), "b=B x=A");
 
     // A record that cannot be read may hide a part of the run.
-    let undone = sandbox.tfs_on_new_runner(&format!("undo {flags}"));
-    undone.ok().says(&bucket.url(&record_of("denied")));
+    let latest = sandbox.tfs_on_new_runner(&format!("undo {flags}"));
+    latest.refuses(&bucket.url(&record_of("denied")));
+    let fine = format!("undo --state {} --use-lockfile -y", bucket.url("fine"));
+    sandbox.tfs_on_new_runner(&fine).ok();
     assert_eq!(bucket.ids("fine"), "a=A b=B");
 }
 
