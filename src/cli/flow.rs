@@ -9,7 +9,7 @@ use super::outcome::End;
 use super::session::{Session, usage};
 use super::terminal::Page;
 use super::{change_files, json, leftovers, outcome, preview, prompt, refactor};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::formats::emit::Format;
 use crate::ops::refactor::Refactoring;
 use crate::ops::{self, ChangePlan, Company, Job, Purpose, Report, Request, Step, Task};
@@ -158,6 +158,18 @@ impl Flow<'_> {
             // Only of a state that we reach ourselves is the name known.
             if !state.store.describe().hides_locks {
                 file.check_backend_is_at(state.location())?;
+            }
+            let is_unattended = self.will_write() && self.writing.yes;
+            if let Some(doubt) = file
+                .doubts
+                .first()
+                .filter(|_| is_unattended && !self.session.names_a_state())
+            {
+                return Err(ErrorKind::CannotTell
+                    .because(format!(
+                        "cannot tell which state the script is for: {doubt}"
+                    ))
+                    .hint("name the state, as in -C ."));
             }
         }
         Ok(())

@@ -28,6 +28,10 @@ impl ChosenBackend {
         })
     }
 
+    pub(super) fn names_its_state(&self) -> bool {
+        self.state.is_some()
+    }
+
     pub(super) fn warning(&self) -> String {
         format!(
             "{}: this `init` is not run, so check that its -backend-config means this state",

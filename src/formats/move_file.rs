@@ -22,6 +22,8 @@ pub struct MoveFile {
 
     moves: Form,
     warnings: Vec<String>,
+    /// The lines of a script that may be meant for another state than the one that the run changes.
+    pub doubts: Vec<String>,
 }
 
 /// The moves of a file. Pairs happen at once, a script goes line by line, and blocks chain.
@@ -39,15 +41,18 @@ impl MoveFile {
             .replace("\r\n", "\n")
             .replace('\r', "\n");
         let text = without_fences(&text);
-        let mut warnings = Vec::new();
+        let (mut warnings, mut doubts) = (Vec::new(), Vec::new());
         let moves = if is_json(&text) {
             Form::Blocks(json_blocks(name, &text)?)
         } else if content_lines(&text).any(|(_, line)| opens_moved_block(line)) {
             Form::Blocks(ModuleConfig::moved_blocks(name, &text, false)?)
         } else if is_script(&text) {
             let script = Script::read(name, &text)?;
-            warnings.extend(script.warning.clone());
+            doubts.extend(script.warning.clone());
+            warnings.clone_from(&doubts);
             warnings.extend(script.backends.iter().map(ChosenBackend::warning));
+            let unnamed = script.backends.iter().filter(|it| !it.names_its_state());
+            doubts.extend(unnamed.map(ChosenBackend::warning));
             Form::Script(script)
         } else {
             Form::Pairs(pairs_in(name, &text)?)
@@ -64,6 +69,7 @@ impl MoveFile {
             name: name.to_owned(),
             moves,
             warnings,
+            doubts,
         })
     }
 

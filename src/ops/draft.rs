@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::report::Notes;
 use super::rerun::Earlier;
-use super::{Context, Job, Request, planning, rerun, restore, undo};
+use super::{Context, Job, Request, earlier, planning, rerun, restore, undo};
 
 use crate::addr::ProviderName;
 use crate::change::Checked;
@@ -132,6 +132,7 @@ impl Draft {
 
     pub fn of_job(context: &Context, job: &Job, readings: &Sides<Reading>) -> Result<Self> {
         let draft = Self::of_request(context, job, readings)?;
+        earlier::refuse_unseen_reversal(context, job, &draft.checked.edits, &readings.source)?;
         super::secrecy::check(context, job, &draft.checked.edits)?;
         draft.with_outputs(context, job)
     }

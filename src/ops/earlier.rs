@@ -2,16 +2,45 @@
 
 use foldhash::HashSet;
 
-use super::{Job, Request};
+use super::{Context, Job, Request};
 use crate::addr::Address;
 use crate::edit::{Edits, Move};
+use crate::error::{ErrorKind, Result};
+use crate::hint::Next;
 use crate::history::Operation;
 use crate::sides::{Role, Sides};
 use crate::text::count;
 use crate::txn::Reading;
 
-/// A warning if the edits reverse moves of the latest operation, as `fix` does on a branch that lacks its code.
-pub fn reversal(job: &Job, edits: &Edits, reading: &Reading) -> Option<String> {
+/// Refuses moves that nobody named and nobody sees, if they reverse an operation from another checkout.
+/// That is what `fix --yes` finds on a branch which lacks the operation's code.
+pub fn refuse_unseen_reversal(
+    context: &Context,
+    job: &Job,
+    edits: &Edits,
+    reading: &Reading,
+) -> Result<()> {
+    let is_unseen = context.options.is_confirmed && !context.options.writes_no_state;
+    if !is_unseen || !job.request.is_inferred() {
+        return Ok(());
+    }
+    match reversal(job, edits, reading) {
+        Some((operation, why)) if operation.is_from_elsewhere() => {
+            Err(ErrorKind::Conflict.because(why).suggest(
+                "if the code has really gone back",
+                Next::Undo(operation.header.id.clone()),
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The latest operation with a warning, if the edits reverse moves of that operation.
+pub fn reversal<'a>(
+    job: &Job,
+    edits: &Edits,
+    reading: &'a Reading,
+) -> Option<(&'a Operation, String)> {
     let goes_back_on_purpose = matches!(job.request, Request::Undo(_) | Request::Restore(_));
     if goes_back_on_purpose || edits.moves.is_empty() {
         return None;
@@ -33,17 +62,15 @@ pub fn reversal(job: &Job, edits: &Edits, reading: &Reading) -> Option<String> {
     }
     let earlier = latest.edits().ok()?.moves;
     let is_reversed = |moved: &&Move| {
-        let found = edits
-            .moves
-            .binary_search_by(|ours| ours.from.cmp(&moved.to));
-        found.is_ok_and(|at| edits.moves[at].to == moved.from)
+        edits
+            .move_of(&moved.to)
+            .is_some_and(|ours| ours.to == moved.from)
     };
     let reversed = earlier.iter().filter(is_reversed).count();
     let (header, moves) = (&latest.header, count(reversed, "move"));
     (reversed > 0).then(|| {
         let when = header.time.strftime("%F %T UTC");
-        format!("this reverses {moves} of the last operation, {} by {} at {when}; if your checkout is behind, update it first", header.id, header.who)
-    })
+        (latest, format!("this reverses {moves} of the last operation, {} by {} at {when}; if your checkout is behind, update it first", header.id, header.who)) })
 }
 
 /// The interrupted moves between states that these edits finish or take back, each with its own edits.

@@ -201,7 +201,8 @@ impl Report {
         if let Some(config) = job.configuration_of_destinations() {
             warnings.extend(undeclared_destinations(config, &self.edits.moves));
         }
-        warnings.extend(earlier::reversal(job, &self.edits, &readings.source));
+        let reversal = earlier::reversal(job, &self.edits, &readings.source);
+        warnings.extend(reversal.map(|(_, warning)| warning));
         let gaps = readings.values().filter_map(|it| it.history.gap());
         for gap in gaps.filter(|gap| gap.is_fault() && context.run.keeps_record) {
             if !gap.may_be_no_record_yet() {

@@ -94,6 +94,15 @@ impl Request {
         }
     }
 
+    /// Whether `fix` works its moves out.
+    pub(super) fn is_inferred(&self) -> bool {
+        self.reads_configuration()
+            || matches!(
+                self,
+                Self::FixFromPlan(_) | Self::FixByPlanning | Self::FixWithin(_)
+            )
+    }
+
     pub(super) fn reads_configuration(&self) -> bool {
         matches!(self, Self::FixFromConfig | Self::FixFromErrors(_))
     }

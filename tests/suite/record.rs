@@ -271,7 +271,7 @@ fn naming_a_state_alone_makes_the_same_request_again() {
 }
 
 #[test]
-fn fix_on_a_stale_branch_warns_that_it_reverses_the_last_operation() {
+fn fix_on_a_stale_branch_does_not_reverse_the_last_operation_unseen() {
     let bucket = Bucket::holding("a=A b=B");
     let id = bucket.checkout().operation("add-count terraform_data.a");
     let stale_branch = bucket.checkout();
@@ -286,6 +286,9 @@ fn fix_on_a_stale_branch_warns_that_it_reverses_the_last_operation() {
         .ok()
         .says("reverses")
         .says(&id);
+    let run = stale_branch.tfs("fix -y");
+    run.refuses("reverses")
+        .says(&format!("tfsurgeon undo {id}"));
     stale_branch
         .tfs("add-count terraform_data.b --dry-run")
         .ok()

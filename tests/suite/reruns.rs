@@ -344,3 +344,14 @@ fn a_script_whose_init_chooses_another_state_is_refused() {
         run(setting).ok().says("moves.sh:1: this `init` is not run");
     }
 }
+
+#[test]
+fn a_script_that_may_be_for_another_state_is_not_applied_unseen() {
+    for line in ["terraform init -backend-config=dev.hcl\nterraform", "$TF"] {
+        let sandbox = Sandbox::with_state(state_of("main", "a=A"));
+        sandbox.write("moves.sh", format!("{line} state {RENAME}\n"));
+        let run = sandbox.tfs("mv --file moves.sh -y");
+        run.refuses("cannot tell which state the script is for");
+        sandbox.tfs("mv --file moves.sh -y -C .").ok();
+    }
+}
