@@ -34,7 +34,7 @@ Every change is previewed, and waits for your answer.
 Exit codes:
   0  done
   1  refused or failed, and nothing was changed
-  2  changes are pending (--detailed-exitcode), or `check` found a break
+  2  objects are left unresolved, changes are pending (--detailed-exitcode), or `check` found a break
   3  a state was or may have been written, and something needs attention")]
 pub struct Cli {
     #[command(subcommand)]
