@@ -163,7 +163,7 @@ fn a_repair_of_both_ends_finishes_an_interrupted_move_once() {
         .json();
     assert_eq!(
         report["repaired"],
-        json!(["lock_held", "lock_held", "interrupted"])
+        json!(["lock_held", "digest_missing", "lock_held", "interrupted"])
     );
     assert_eq!(bucket.ids(KEY), "b=B");
     assert_eq!(bucket.ids("other.tfstate"), "c=C x=i-0a1b2c3d4e");
