@@ -102,7 +102,13 @@ fn running_plans_brings_each_scenario_without_aws_to_its_end_in_one_write() {
                 .as_u64()
                 .unwrap(),
         );
-        let report = sandbox.tfs("fix --run-plan -y --json").ok().json();
+        let run = sandbox.tfs("fix --run-plan -y --json");
+        let report = run.json();
+        run.exits(if report["unresolved"] == json!([]) {
+            0
+        } else {
+            2
+        });
         assert_eq!(
             pairs(&report["moves"]),
             pairs(&expected["moves"]),

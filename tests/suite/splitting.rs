@@ -167,7 +167,7 @@ fn each_object_goes_to_the_other_root_moves_in_its_own_or_is_reported() {
         holding("theirs", "d"),
     ];
     let sandbox = rewritten(&before.concat(), &app.concat(), &net.concat());
-    let report = sandbox.tfs(&format!("{FIX} -y --json")).ok().json();
+    let report = sandbox.tfs(&format!("{FIX} -y --json")).exits(2).json();
     assert_eq!(moves(&report), ["old new", "same same"]);
     assert_eq!(report["going"][0]["address"], "terraform_data.clash");
     assert_eq!(
