@@ -10,7 +10,7 @@ use super::{Context, Job, parallel};
 pub fn each<T: Send, U: Send>(
     context: &Context,
     stage: &str,
-    width: usize,
+    width: parallel::Width,
     items: Vec<T>,
     job_of: impl Fn(&T) -> Option<&Job>,
     work: impl Fn(Vec<T>) -> Vec<U> + Sync,

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::Context;
 use super::history::Row;
-use super::parallel::{self, STATES_AT_ONCE};
+use super::parallel::{self, Width};
 use crate::backend::Version;
 use crate::change::Seen;
 use crate::edit::Difference;
@@ -20,6 +20,7 @@ use crate::text::{count, shell_word, some_of};
 
 /// The bytes of the versions that are being read at once stay below this, unless one is larger by itself.
 const MOST_BYTES_AT_ONCE: u64 = 32 << 20;
+const MOST_AT_ONCE: usize = 8;
 /// The fewest versions that are worth a thread of their own, which reads one version more to compare with.
 const SHORTEST_RUN: usize = 8;
 
@@ -44,7 +45,7 @@ fn read(open: &OpenState, version: &Version) -> Result<State> {
 
 fn width_for(versions: &[Version]) -> usize {
     let largest = versions.iter().map(|it| it.size).max().unwrap_or(0);
-    ((MOST_BYTES_AT_ONCE / largest.max(1)) as usize).clamp(1, STATES_AT_ONCE)
+    ((MOST_BYTES_AT_ONCE / largest.max(1)) as usize).clamp(1, MOST_AT_ONCE)
 }
 
 /// The newest `most` versions with what each changed, the newest first. It fails only if no version can be read.
@@ -55,9 +56,13 @@ pub fn changes(context: &Context, open: &OpenState, most: usize) -> Result<Vec<E
     let length = wanted.div_ceil(width).max(SHORTEST_RUN);
     let starts = (0..wanted).step_by(length);
     let runs = starts.map(|start| start..wanted.min(start + length));
-    let runs = parallel::each(context, "Reading", width, runs.collect(), |run| {
-        compare(open, &versions, run)
-    });
+    let runs = parallel::each(
+        context,
+        "Reading",
+        Width::Fixed(width),
+        runs.collect(),
+        |run| compare(open, &versions, run),
+    );
     interrupt::check()?;
     let entries: Vec<Entry> = runs.into_iter().flatten().collect();
     let mut reads = entries.iter().filter_map(|entry| entry.read.as_ref());
@@ -143,7 +148,7 @@ pub fn with_serial(context: &Context, open: &OpenState, serial: u64) -> Result<S
     let mut versions = open.store.versions()?;
     versions.retain(|version| !version.is_delete_marker);
     let (width, all) = (width_for(&versions), versions.iter().collect());
-    let serials = parallel::each(context, "Reading", width, all, |version| {
+    let serials = parallel::each(context, "Reading", Width::Fixed(width), all, |version| {
         serial_of(open, version, serial)
     });
     interrupt::check()?;

@@ -2,6 +2,7 @@
 
 mod digests;
 mod locking;
+mod pace;
 mod recording;
 mod recovery;
 mod snapshot;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use digests::repair_digest;
+pub use pace::states_at_once;
 pub use recovery::{recover_torn_file, torn_by};
 pub use snapshot::{Reading, Snapshot};
 

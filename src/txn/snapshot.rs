@@ -34,6 +34,7 @@ impl Snapshot {
     }
 
     pub(super) fn of(store: &dyn StateStore, stored: Stored) -> Self {
+        super::pace::note_read(store.describe(), stored.bytes.len());
         let state = if stored.bytes.is_empty() {
             Err(store.absence())
         } else {
