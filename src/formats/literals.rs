@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use crate::config::hcl::{Block, Body, Expression, Form, Span, Step};
+use crate::hcl::{Block, Body, Expression, Form, Span, Step};
 use crate::tfplan::looks_secret;
 
 /// The arguments that hold the value of a block or an object which something else names.
@@ -103,6 +103,7 @@ impl Finder<'_> {
             Form::Call {
                 function,
                 arguments,
+                ..
             } => self.each(arguments, is_secret || function == "sensitive"),
             Form::Traversal { root, steps } => {
                 self.expression(root, is_secret);
@@ -116,7 +117,7 @@ impl Finder<'_> {
                 let parts: Vec<_> = [&each.collection].into_iter().chain(&each.body).collect();
                 self.parts(span, &parts, is_secret);
             }
-            Form::Compound(parts) => self.parts(span, &Vec::from_iter(parts), is_secret),
+            Form::Compound(_, parts) => self.parts(span, &Vec::from_iter(parts), is_secret),
         }
     }
 

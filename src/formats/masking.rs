@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use foldhash::HashSet;
 
 use super::literals::{Literal, literals, sensitive_variables};
-use crate::config::hcl::{self, Body};
+use crate::hcl::{self, Body};
 use crate::state::Secrets;
 use crate::text::{decode_lossy, mask_urls};
 use crate::tfplan::looks_secret;

@@ -9,7 +9,7 @@ use super::pairs::{FORMS, is_blank_or_comment, two_addresses};
 use super::script::{self, Script};
 use super::table::Header;
 use crate::addr::{MovedBlock, Name};
-use crate::config::ModuleConfig;
+use crate::code::{SourceFile, moved_blocks};
 use crate::edit::{Intent, Pair};
 use crate::error::{ErrorKind, Result};
 use crate::state::State;
@@ -45,7 +45,11 @@ impl MoveFile {
         let moves = if is_json(&text) {
             Form::Blocks(json_blocks(name, &text)?)
         } else if content_lines(&text).any(|(_, line)| opens_moved_block(line)) {
-            Form::Blocks(ModuleConfig::moved_blocks(name, &text, false)?)
+            Form::Blocks(moved_blocks(&SourceFile::alone(
+                name,
+                text.as_bytes(),
+                false,
+            )?)?)
         } else if is_script(&text) {
             let script = Script::read(name, &text)?;
             doubts.extend(script.warning.clone());
@@ -202,7 +206,7 @@ fn is_script(text: &str) -> bool {
 
 /// The `moved` blocks of a JSON file. One that has none is probably a plan or a state.
 fn json_blocks(name: &str, text: &str) -> Result<Vec<MovedBlock>> {
-    let blocks = ModuleConfig::moved_blocks(name, text, true)?;
+    let blocks = moved_blocks(&SourceFile::alone(name, text.as_bytes(), true)?)?;
     if blocks.is_empty() {
         return Err(ErrorKind::InvalidInput
             .because(format!("{name} is JSON with no moved blocks"))

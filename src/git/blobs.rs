@@ -26,8 +26,8 @@ impl Blobs {
         start().map_err(|cause| not_started(&cause))
     }
 
-    /// Writes the content that has this id to `out`.
-    pub fn copy(&mut self, id: &str, out: &mut impl Write) -> io::Result<()> {
+    /// The content that has this id, unless it is larger than `limit`. After that, nothing more can be read.
+    pub fn read(&mut self, id: &str, limit: u64) -> io::Result<Option<Vec<u8>>> {
         let requests = self.git.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
         requests.write_all(format!("{id}\n").as_bytes())?;
         let mut header = String::new();
@@ -35,9 +35,15 @@ impl Blobs {
         let size: u64 = (header.trim_end().split_once(" blob "))
             .and_then(|(_, size)| size.parse().ok())
             .ok_or_else(|| io::Error::other("the repository lacks its content"))?;
-        io::copy(&mut self.answers.by_ref().take(size), out)?;
+        if size > limit {
+            self.git.stdin = None;
+            return Ok(None);
+        }
+        let mut content = Vec::new();
+        self.answers.by_ref().take(size).read_to_end(&mut content)?;
         // A line feed follows the content, so this also fails if the content was cut short.
-        self.answers.read_exact(&mut [0])
+        self.answers.read_exact(&mut [0])?;
+        Ok(Some(content))
     }
 }
 

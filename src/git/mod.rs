@@ -1,16 +1,16 @@
 //! Reading a git repository through the `git` command. Nothing here writes to it, or to its work tree.
 
 mod blobs;
+mod commit;
 mod releases;
-mod snapshot;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
+pub use commit::Commit;
 pub use releases::Releases;
-pub use snapshot::Snapshot;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::{mask_urls, shell_word};

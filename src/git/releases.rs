@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashSet;
 
 use super::{DEEPEN, Repository, records};
-use crate::config::is_configuration_file;
+use crate::code::is_configuration_file;
 use crate::error::{ErrorKind, Result};
 
 /// The prefixes of a tag that releases the whole repository.

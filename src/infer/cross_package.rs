@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::diagnostics::{Diagnostic, RefusedMove};
 use super::{Findings, Unresolved};
 use crate::addr::{Address, Endpoint, Key, Module, MovedBlock, Name, Place, Resource};
-use crate::config::{Config, Repetition};
+use crate::code::{Codebase, KeyKind};
 use crate::edit::{Move, MovedBlocks};
 use crate::error::{Error, ErrorKind, Result};
 use crate::state::State;
@@ -29,7 +29,11 @@ struct Refusals<'a> {
     recounts: HashMap<Resource, Recount>,
 }
 
-pub fn from_errors(state: &State, config: &Config, diagnostics: &[Diagnostic]) -> Result<Findings> {
+pub fn from_errors(
+    state: &State,
+    config: &Codebase,
+    diagnostics: &[Diagnostic],
+) -> Result<Findings> {
     let mut findings = Findings::default();
     let refusals = read_refusals(state, config, diagnostics, &mut findings.warnings)?;
     let blocks = if refusals.blocks.is_empty() {
@@ -46,7 +50,7 @@ pub fn from_errors(state: &State, config: &Config, diagnostics: &[Diagnostic]) -
 /// Finds in the configuration what each error is about.
 fn read_refusals<'a>(
     state: &State,
-    config: &Config,
+    config: &Codebase,
     diagnostics: &'a [Diagnostic],
     warnings: &mut Vec<String>,
 ) -> Result<Refusals<'a>> {
@@ -145,7 +149,7 @@ fn follow_refusals(
 }
 
 /// The advice to delete a `moved` block that Terraform refuses.
-pub(super) fn block_to_delete(config: &Config, home: &Module, block: &MovedBlock) -> String {
+pub(super) fn block_to_delete(config: &Codebase, home: &Module, block: &MovedBlock) -> String {
     let is_downloaded =
         config.is_fetched(home, 0) || block.place.file.contains(".terraform/modules/");
     let whose = if is_downloaded {
@@ -160,23 +164,25 @@ pub(super) fn block_to_delete(config: &Config, home: &Module, block: &MovedBlock
 }
 
 /// The cause, looked up in the file where the error's text does not show what is at that line.
-fn cause_in_file(config: &Config, place: &Place, cause: &RefusedMove) -> RefusedMove {
+fn cause_in_file(config: &Codebase, place: &Place, cause: &RefusedMove) -> RefusedMove {
     if *cause != RefusedMove::InFile {
         return cause.clone();
     }
-    let mut declared = config.modules.values().flat_map(|module| &module.resources);
+    let mut declared = config
+        .all_modules()
+        .flat_map(|(_, module)| module.resources());
     match declared.find(|(_, declaration)| declaration.repeated_at == *place) {
-        Some((resource, it)) if it.repetition == Repetition::Single => {
+        Some((resource, it)) if it.instances.kind == KeyKind::Single => {
             RefusedMove::CountRemoved(resource.clone())
         }
-        Some((resource, it)) if matches!(it.repetition, Repetition::Count(_)) => {
+        Some((resource, it)) if it.instances.kind == KeyKind::Count => {
             RefusedMove::CountAdded(resource.clone())
         }
         _ => cause.clone(),
     }
 }
 
-fn nothing_at(config: &Config, place: &Place) -> Error {
+fn nothing_at(config: &Codebase, place: &Place) -> Error {
     let error = ErrorKind::NotFound
         .because(format!(
             "the error points to {place}, but no moved block can be read there"
@@ -191,7 +197,7 @@ fn nothing_at(config: &Config, place: &Place) -> Error {
 /// The modules whose folder holds the file, and whether they are only candidates.
 fn modules_of(
     state: &State,
-    config: &Config,
+    config: &Codebase,
     place: &Place,
     source: &Address,
 ) -> Result<(BTreeSet<Module>, bool)> {
@@ -205,8 +211,10 @@ fn modules_of(
         known == folder || download(known).is_some_and(|it| Some(it) == download(folder))
     };
     let known: BTreeSet<Module> = config
-        .folders
+        .modules
         .iter()
+        .map(|(module, id)| (module, &config.folders[*id].name))
+        .chain(&config.unread)
         .filter(|(_, known)| is_there(known))
         .map(|(module, _)| module.clone())
         .collect();
@@ -230,7 +238,11 @@ fn modules_of(
     });
     let fitting: BTreeSet<Module> = holders
         .map(|address| address.module().keyless())
-        .filter(|module| package.contains(module) && !config.folders.contains_key(module))
+        .filter(|module| {
+            package.contains(module)
+                && !config.modules.contains_key(module)
+                && !config.unread.contains_key(module)
+        })
         .collect();
     let is_ambiguous = fitting.len() > 1;
     Ok((fitting, is_ambiguous))

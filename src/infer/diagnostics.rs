@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::addr::{Mode, Module, Place, Resource};
-use crate::config::in_folder;
+use crate::code::in_folder;
 use crate::error::{ErrorKind, Result};
 use crate::hint::{Hint, Next};
 use crate::text::without_colour;

@@ -8,7 +8,7 @@ use super::cross_package::block_to_delete;
 use super::rename_candidates::RenameCandidates;
 use super::{Findings, Going, MOST_CANDIDATES, Unresolved};
 use crate::addr::{Address, Endpoint, Key, Mode, Module, MovedBlock, Name};
-use crate::config::{Config, Declaration, Removed, Repetition};
+use crate::code::{Codebase, Declaration, Instances, KeyKind, Removed};
 use crate::edit::{Move, MovedBlocks};
 use crate::error::Result;
 use crate::hint::Next;
@@ -36,7 +36,7 @@ enum Verdict {
     Doubt(Box<Unresolved>),
 }
 
-pub fn from_config(state: &State, config: &Config) -> Result<Findings> {
+pub fn from_config(state: &State, config: &Codebase) -> Result<Findings> {
     config.refuse_gaps()?;
     let mut warnings = BTreeSet::new();
     let mut items = follow_blocks(state, config, &mut warnings)?;
@@ -55,7 +55,7 @@ pub fn from_config(state: &State, config: &Config) -> Result<Findings> {
 }
 
 /// Fits the keys of every module call at one depth to its block.
-fn fit_module_keys(items: &mut [Item], depth: usize, config: &Config) {
+fn fit_module_keys(items: &mut [Item], depth: usize, config: &Codebase) {
     let call_of = |item: &Item| {
         let module = item.at.module();
         (module.depth() >= depth).then(|| module.prefix(depth).call())
@@ -72,7 +72,7 @@ fn fit_module_keys(items: &mut [Item], depth: usize, config: &Config) {
 
 fn follow_blocks<'a>(
     state: &'a State,
-    config: &'a Config,
+    config: &'a Codebase,
     warnings: &mut BTreeSet<String>,
 ) -> Result<Vec<Item<'a>>> {
     let blocks = MovedBlocks::new(config.moved_blocks());
@@ -126,12 +126,12 @@ fn follow_blocks<'a>(
     Ok(items)
 }
 
-fn is_still_declared(config: &Config, home: &Module, block: &MovedBlock) -> bool {
+fn is_still_declared(config: &Codebase, home: &Module, block: &MovedBlock) -> bool {
     let declaration = config.declaration(&block.from.rebased(home));
-    declaration.is_some_and(|it| block.is_whole() || it.repetition.declares(block.from.last_key()))
+    declaration.is_some_and(|it| block.is_whole() || it.instances.declares(block.from.last_key()))
 }
 
-fn crosses_package(config: &Config, home: &Module, block: &MovedBlock) -> bool {
+fn crosses_package(config: &Codebase, home: &Module, block: &MovedBlock) -> bool {
     [&block.from, &block.to].into_iter().any(|end| {
         let end = end.rebased(home);
         // Moving a call itself stays in the calling package.
@@ -141,11 +141,11 @@ fn crosses_package(config: &Config, home: &Module, block: &MovedBlock) -> bool {
 }
 
 /// Fits the keys of one resource or module call to its block.
-fn fit_keys(family: &mut [Item], owner: &Endpoint, config: &Config) {
+fn fit_keys(family: &mut [Item], owner: &Endpoint, config: &Codebase) {
     let keys: BTreeSet<Key> = family.iter().map(|item| key_at(owner, &item.at)).collect();
     let declaration = config.declaration(owner);
     let open_keys = declaration
-        .map(|it| open_keys(&it.repetition, &keys))
+        .map(|it| open_keys(&it.instances, &keys))
         .unwrap_or_default();
     for item in family {
         if !matches!(item.verdict, Verdict::Fits | Verdict::KeyDropped) {
@@ -156,19 +156,19 @@ fn fit_keys(family: &mut [Item], owner: &Endpoint, config: &Config) {
             continue;
         };
         let key = key_at(owner, &item.at);
-        let (new_key, change) = match (&declaration.repetition, &key) {
-            (Repetition::Count(_), Key::None) => (Key::ZERO, "added"),
-            (Repetition::Single, Key::Index(0))
+        let (new_key, change) = match (declaration.instances.kind, &key) {
+            (KeyKind::Count, Key::None) => (Key::ZERO, "added"),
+            (KeyKind::Single, Key::Index(0))
                 if keys.len() - usize::from(keys.contains(&Key::None)) == 1 =>
             {
                 (Key::None, "removed")
             }
-            (repetition, _) if repetition.admits(&key) => continue,
-            (Repetition::Count(_), Key::Index(_)) => {
+            _ if declaration.instances.admits(&key) => continue,
+            (KeyKind::Count, Key::Index(_)) => {
                 item.verdict = Verdict::KeyDropped;
                 continue;
             }
-            (Repetition::ForEach(_), Key::Text(_)) if open_keys.is_empty() => {
+            (KeyKind::ForEach, Key::Text(_)) if open_keys.is_empty() => {
                 item.verdict = Verdict::KeyDropped;
                 continue;
             }
@@ -185,8 +185,8 @@ fn fit_keys(family: &mut [Item], owner: &Endpoint, config: &Config) {
         };
         item.at = with_key_at(owner, &item.at, &new_key);
         item.with_module &= matches!(owner, Endpoint::Module(_));
-        let caveat = match declaration.repetition {
-            Repetition::Count(Some(2..)) => ", and index 0 is assumed, as Terraform assumes it",
+        let caveat = match declaration.instances.count {
+            Some(2..) => ", and index 0 is assumed, as Terraform assumes it",
             _ => "",
         };
         item.reasons.push(format!(
@@ -212,13 +212,11 @@ fn with_key_at(owner: &Endpoint, address: &Address, key: &Key) -> Address {
 }
 
 /// The keys that the block is known to have and no object holds.
-fn open_keys(repetition: &Repetition, held: &BTreeSet<Key>) -> Vec<Key> {
-    let known: Box<dyn Iterator<Item = Key>> = match repetition {
-        Repetition::Single => Box::new([Key::None].into_iter()),
-        Repetition::Count(count) => {
-            Box::new((0..count.unwrap_or(held.len() as i64)).map(Key::Index))
-        }
-        Repetition::ForEach(keys) => Box::new(keys.iter().flatten().cloned()),
+fn open_keys(instances: &Instances, held: &BTreeSet<Key>) -> Vec<Key> {
+    let known: Box<dyn Iterator<Item = Key>> = match (&instances.keys, instances.count) {
+        (Some(keys), _) => Box::new(keys.iter().cloned()),
+        (None, _) if instances.kind == KeyKind::ForEach => return Vec::new(),
+        (None, count) => Box::new((0..count.unwrap_or(held.len() as i64)).map(Key::Index)),
     };
     known
         .filter(|key| !held.contains(key))
@@ -235,20 +233,20 @@ fn why_key_misfits(
 ) -> (String, Next) {
     let place = &declaration.repeated_at;
 
-    match (&declaration.repetition, key) {
-        (Repetition::Single, _) if stored_keys > 1 => (
+    match (declaration.instances.kind, key) {
+        (KeyKind::Single, _) if stored_keys > 1 => (
             format!(
                 "the block at {place} has no count or for_each, but the state has several instances"
             ),
             Next::FixByPlanning,
         ),
-        (Repetition::Single, _) => (
+        (KeyKind::Single, _) => (
             format!(
                 "the block at {place} has no count or for_each, and this may not be the instance that stays"
             ),
             Next::FixByPlanning,
         ),
-        (Repetition::Count(_), _) => (
+        (KeyKind::Count, _) => (
             format!("for_each became count at {place}, and the order is not known"),
             Next::RekeyToCountInOrder(owner.to_string()),
         ),
@@ -264,7 +262,7 @@ fn why_key_misfits(
 }
 
 /// Turns each verdict into a move, a question, or an object that is going.
-fn conclude(items: &[Item], config: &Config) -> Findings {
+fn conclude(items: &[Item], config: &Codebase) -> Findings {
     let is_managed = |item: &&Item| item.stored.resource.mode == Mode::Managed;
     let is_undeclared = |item: &&Item| matches!(item.verdict, Verdict::Undeclared);
     let undeclared_types = items

@@ -6,10 +6,10 @@ use foldhash::{HashMap, HashSet};
 
 use super::{MOST_CANDIDATES, UNKNOWN_KEY};
 use crate::addr::{Address, Key, Mode, Module, Name, Resource};
-use crate::config::{Config, Repetition};
+use crate::code::{Codebase, Instances, KeyKind};
 
 /// A declared resource that has no object, and how it repeats.
-type Vacancy<'a> = (Resource, &'a Repetition);
+type Vacancy<'a> = (Resource, &'a Instances);
 
 #[derive(Default)]
 pub struct RenameCandidates<'a> {
@@ -17,18 +17,18 @@ pub struct RenameCandidates<'a> {
     by_name: HashMap<(Name, Name), Vec<Vacancy<'a>>>,
     by_type: HashMap<Name, Vec<Vacancy<'a>>>,
     /// The calls that have no instance yet, without keys. Their vacancies stand for any instance.
-    new_calls: HashMap<Module, &'a Repetition>,
+    new_calls: HashMap<Module, &'a Instances>,
 }
 
 /// The keys that an instance which has `key` now could take.
-fn keys_for(repetition: &Repetition, key: &Key) -> Vec<Key> {
-    match repetition {
-        _ if repetition.admits(key) => vec![key.clone()],
-        Repetition::Count(Some(0)) => Vec::new(),
-        Repetition::Count(_) => vec![Key::ZERO],
-        Repetition::ForEach(Some(keys)) => keys.iter().take(MOST_CANDIDATES).cloned().collect(),
-        Repetition::ForEach(None) => vec![Key::text(UNKNOWN_KEY)],
-        Repetition::Single => vec![Key::None],
+fn keys_for(instances: &Instances, key: &Key) -> Vec<Key> {
+    match (instances.kind, &instances.keys) {
+        _ if instances.admits(key) => vec![key.clone()],
+        (KeyKind::ForEach, None) => vec![Key::text(UNKNOWN_KEY)],
+        (KeyKind::ForEach, Some(keys)) => keys.iter().take(MOST_CANDIDATES).cloned().collect(),
+        _ if instances.is_empty() => Vec::new(),
+        (KeyKind::Count, _) => vec![Key::ZERO],
+        (KeyKind::Single, _) => vec![Key::None],
     }
 }
 
@@ -47,7 +47,7 @@ fn keys_by_call(resources: &HashSet<&Resource>) -> BTreeMap<Module, BTreeSet<Key
 impl<'a> RenameCandidates<'a> {
     /// Finds the vacancies of the given `types`. `held` are the addresses that have an object.
     pub fn new<'b>(
-        config: &'a Config,
+        config: &'a Codebase,
         held: impl Iterator<Item = &'b Address>,
         types: HashSet<&Name>,
     ) -> Self {
@@ -62,24 +62,24 @@ impl<'a> RenameCandidates<'a> {
             let Some(module) = config.module(&instance) else {
                 continue;
             };
-            for (resource, declaration) in &module.resources {
+            for (resource, declaration) in module.resources() {
                 if resource.mode != Mode::Managed || !types.contains(&resource.kind) {
                     continue;
                 }
                 let resource = resource.within(instance.clone());
                 if !held.contains(&resource) {
-                    vacancies.add((resource, &declaration.repetition));
+                    vacancies.add((resource, &declaration.instances));
                 }
             }
-            for (name, declaration) in module.calls.iter().rev() {
+            for (name, declaration) in module.module_blocks().rev() {
                 let call = instance.child(name);
                 let keys = match instances.get(&call) {
                     Some(keys) => keys.iter().cloned().collect(),
                     None => {
                         vacancies
                             .new_calls
-                            .insert(call.keyless(), &declaration.repetition);
-                        keys_for(&declaration.repetition, &Key::None)
+                            .insert(call.keyless(), &declaration.instances);
+                        keys_for(&declaration.instances, &Key::None)
                             .into_iter()
                             .take(1)
                             .collect::<Vec<_>>()
@@ -146,9 +146,9 @@ impl<'a> RenameCandidates<'a> {
             .flatten()
             .flatten()
             .filter(|(resource, _)| seen.insert(resource));
-        let addresses = vacancies.flat_map(|(resource, repetition)| {
+        let addresses = vacancies.flat_map(|(resource, instances)| {
             let resource = resource.within(self.keyed_like(&resource.module, module));
-            keys_for(repetition, &undeclared.key)
+            keys_for(instances, &undeclared.key)
                 .into_iter()
                 .map(move |key| resource.at(key))
         });
@@ -160,14 +160,14 @@ impl<'a> RenameCandidates<'a> {
     fn keyed_like(&self, vacant: &Module, undeclared: &Module) -> Module {
         let mut module = vacant.clone();
         for depth in 1..=vacant.depth() {
-            let Some(repetition) = self.new_calls.get(&vacant.prefix(depth).keyless()) else {
+            let Some(instances) = self.new_calls.get(&vacant.prefix(depth).keyless()) else {
                 continue;
             };
             let old_key = undeclared
                 .steps()
                 .get(depth - 1)
                 .map_or(&Key::None, |step| &step.key);
-            module = match keys_for(repetition, old_key).as_slice() {
+            module = match keys_for(instances, old_key).as_slice() {
                 [only] => module.with_key_at(depth, only),
                 _ => module.with_key_at(depth, &Key::text(UNKNOWN_KEY)),
             };

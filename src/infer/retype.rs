@@ -10,7 +10,7 @@ use serde_json::Value;
 pub use template::IdTemplate;
 
 use crate::addr::{Address, AttributePath, Declared, Key, Mode};
-use crate::config::{Config, Declaration};
+use crate::code::{Codebase, Declaration};
 use crate::edit::{Intent, Pair};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::{Hint, Next};
@@ -19,7 +19,7 @@ use crate::state::{Secrets, State};
 /// Objects that are to take another type.
 pub struct Retype<'a> {
     state: &'a State,
-    config: &'a Config,
+    config: &'a Codebase,
     secrets: Secrets,
     pub steps: Vec<Step>,
     /// The sources that the configuration goes on managing under their old type as well.
@@ -34,17 +34,16 @@ fn refusal(Step { from, to }: &Step, why: &str, hint: impl Into<Hint>) -> Error 
 
 /// Whether the instance and each module instance around it are sure to exist. A source that is
 /// wrongly taken to stay gets no `removed` block, and would be destroyed.
-fn is_surely_declared(config: &Config, address: &Address) -> bool {
-    let declares = |block: Option<&Declaration>, key: &Key| {
-        block.is_some_and(|it| it.repetition.declares(key))
-    };
+fn is_surely_declared(config: &Codebase, address: &Address) -> bool {
+    let declares =
+        |block: Option<&Declaration>, key: &Key| block.is_some_and(|it| it.instances.declares(key));
     let mut modules = address.module().prefixes();
     declares(config.resource(&address.resource), &address.key)
         && modules.all(|module| declares(config.call(&module), module.last_key()))
 }
 
 impl<'a> Retype<'a> {
-    pub fn new(state: &'a State, config: &'a Config, pair: &Pair) -> Result<Self> {
+    pub fn new(state: &'a State, config: &'a Codebase, pair: &Pair) -> Result<Self> {
         let mut intent = Intent::pairs(state, std::slice::from_ref(pair), &"".into());
         let mut problems = intent.problems;
         problems.append(&mut intent.missing);

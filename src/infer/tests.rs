@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::config::tests::config;
+use crate::code::tests::config;
 use crate::edit::tests::state_of;
 use crate::formats::MoveFile;
 use crate::text::shell_word;

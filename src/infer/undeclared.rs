@@ -1,17 +1,17 @@
 //! The addresses that a configuration does not declare, where Terraform would destroy an object.
 
 use crate::addr::{Address, Key, Mode};
-use crate::config::{Config, Repetition};
+use crate::code::{Codebase, KeyKind};
 use crate::edit::{Move, MovedBlocks};
 use crate::sides::Sides;
 use crate::state::State;
 use crate::text::{count, some_of};
 
 /// What a configuration is known to have a place for. Without one, nothing is known either way.
-pub struct Declarations<'a>(Option<(&'a Config, MovedBlocks<'a>)>);
+pub struct Declarations<'a>(Option<(&'a Codebase, MovedBlocks<'a>)>);
 
 impl<'a> Declarations<'a> {
-    pub fn new(config: Option<&'a Config>) -> Self {
+    pub fn new(config: Option<&'a Codebase>) -> Self {
         let read = config.filter(|config| !config.modules.is_empty());
         Self(read.map(|config| (config, MovedBlocks::new(config.moved_blocks()))))
     }
@@ -60,7 +60,7 @@ impl Sides<Declarations<'_>> {
 }
 
 /// A warning about the moves whose destination is certainly not declared, if there are any.
-pub fn undeclared_destinations(config: &Config, moves: &[Move]) -> Option<String> {
+pub fn undeclared_destinations(config: &Codebase, moves: &[Move]) -> Option<String> {
     let code = Declarations::new(Some(config));
     let destinations = moves.iter().filter(|it| !it.parked).map(|it| &it.to);
     let lost: Vec<&Address> = destinations.filter(|to| code.rules_out(to)).collect();
@@ -71,18 +71,18 @@ pub fn undeclared_destinations(config: &Config, moves: &[Move]) -> Option<String
 }
 
 /// The managed objects of a state that its configuration certainly has no place for.
-pub fn undeclared_objects(config: &Config, state: &State) -> Vec<Address> {
+pub fn undeclared_objects(config: &Codebase, state: &State) -> Vec<Address> {
     let code = Declarations(Some((config, MovedBlocks::new(config.moved_blocks()))));
     let stored = state.instances().iter().map(|it| &it.address);
     stored.filter(|it| code.rules_out(it)).cloned().collect()
 }
 
 /// Whether the modules that could be read rule this address out.
-pub fn is_undeclared(config: &Config, address: &Address) -> bool {
+pub fn is_undeclared(config: &Codebase, address: &Address) -> bool {
     let mut is_parent_known = true;
     for instance in address.module().prefixes() {
         match config.call(&instance) {
-            Some(call) if call.repetition.admits(instance.last_key()) => {}
+            Some(call) if call.instances.admits(instance.last_key()) => {}
             _ => return is_parent_known,
         }
         is_parent_known = config.module(&instance).is_some();
@@ -91,8 +91,8 @@ pub fn is_undeclared(config: &Config, address: &Address) -> bool {
         return is_parent_known;
     };
     let is_moved_by_terraform = matches!(
-        (&declaration.repetition, &address.key),
-        (Repetition::Count(_), Key::None) | (Repetition::Single, Key::Index(0))
+        (declaration.instances.kind, &address.key),
+        (KeyKind::Count, Key::None) | (KeyKind::Single, Key::Index(0))
     );
-    !is_moved_by_terraform && !declaration.repetition.admits(&address.key)
+    !is_moved_by_terraform && !declaration.instances.admits(&address.key)
 }

@@ -3,7 +3,7 @@
 use super::Access;
 use super::module::RootModule;
 use crate::backend::DEFAULT_WORKSPACE;
-use crate::config::Tool;
+use crate::code::Tool;
 use crate::error::Result;
 use crate::terraform::Terraform;
 

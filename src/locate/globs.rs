@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
-use crate::config::{Directory, is_configuration_file, is_terragrunt_unit};
+use crate::code::{Directory, is_configuration_file, is_terragrunt_unit};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The folders that the tools fill, with copies of modules and with states. No wildcard enters them.

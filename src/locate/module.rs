@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Access, Locator};
 use crate::backend::{Backend, DEFAULT_WORKSPACE, Layout, Local, PullPush, S3};
-use crate::config::{BackendConfig, Directory, Tool};
+use crate::code::{BackendConfig, Directory, Tool};
 use crate::error::{ErrorKind, Result};
 use crate::state::{Secrets, leaves};
 use crate::terraform::terragrunt::{self, Terragrunt};

@@ -8,7 +8,7 @@ use serde_json::Map;
 use super::module::RootModule;
 use super::{Access, Locator, OpenState, Unsaved, is_prefix};
 use crate::backend::{Backend, DEFAULT_WORKSPACE, Local, S3};
-use crate::config::Config;
+use crate::code::Codebase;
 use crate::error::{ErrorKind, Result};
 use crate::text::{mask_urls, printable};
 
@@ -17,7 +17,7 @@ pub struct Root {
     pub(super) locator: Locator,
     backend: Arc<dyn Backend>,
     module: Arc<OnceLock<Result<RootModule>>>,
-    config: Arc<OnceLock<Config>>,
+    config: Arc<OnceLock<Codebase>>,
     pub(super) unsaved: Arc<OnceLock<Vec<Unsaved>>>,
 }
 
@@ -78,11 +78,11 @@ impl Root {
             .map_err(Clone::clone)
     }
 
-    pub fn config(&self) -> Result<&Config> {
+    pub fn config(&self) -> Result<&Codebase> {
         let module = self.module()?;
         Ok(self
             .config
-            .get_or_init(|| Config::load(&module.directory, module.tool())))
+            .get_or_init(|| Codebase::of_root(&module.directory, module.tool())))
     }
 
     /// The state of the workspace that the user named, or that Terraform would use.

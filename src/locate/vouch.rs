@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Access;
 use super::module::{RootModule, credentials_in};
-use crate::config::{BackendConfig, Doubt};
+use crate::code::{BackendConfig, Doubt};
 use crate::error::{Error, ErrorKind, Result};
 use crate::terraform::{Limits, PrivateFolder, Terraform, local_backend_record};
 use crate::text::some_of;

@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 
 use crate::addr::Endpoint;
-use crate::config::{ModuleTree, Tool};
+use crate::code::{Codebase, Disk, Tool};
 use crate::error::{Error, ErrorKind, Result};
-use crate::git::{Releases, Repository, Snapshot};
+use crate::git::{Commit, Releases, Repository};
 use crate::infer::upgrade::{self, Report};
-use crate::paths::real_path;
 
 /// Where a module's old version is.
 #[derive(Clone, PartialEq)]
@@ -44,7 +43,7 @@ pub struct Checker {
     allowed: Vec<Endpoint>,
     releases: HashMap<Repository, Releases>,
     /// The last ref that was read, by its repository and its name.
-    snapshot: Option<(Repository, String, Snapshot)>,
+    commit: Option<(Repository, String, Commit)>,
 }
 
 impl Checker {
@@ -52,7 +51,7 @@ impl Checker {
         Self {
             allowed,
             releases: HashMap::default(),
-            snapshot: None,
+            commit: None,
         }
     }
 
@@ -71,11 +70,12 @@ impl Checker {
         };
         let mut report = upgrade::compare(&old, &new, &self.allowed)?;
         // An old version that Terraform cannot read has no users there.
-        if (old.has_tofu_file || new.has_tofu_file)
+        if (old.has_tofu_file() || new.has_tofu_file())
             && let Ok(Some(old)) = self.read_old(module, baseline.as_ref(), Tool::Terraform)
         {
-            let new = ModuleTree::read(module, Tool::Terraform)
-                .map_err(|it| it.at("as Terraform reads it"))?;
+            let new = read_folder(module, Tool::Terraform)
+                .map_err(|it| it.at("as Terraform reads it"))?
+                .unwrap_or_else(Codebase::empty);
             report.add_for_terraform(upgrade::compare(&old, &new, &self.allowed)?);
         }
         Ok(Comparison {
@@ -89,7 +89,7 @@ impl Checker {
         module: &Path,
         baseline: Option<&Baseline>,
         tool: Tool,
-    ) -> Result<Option<ModuleTree>> {
+    ) -> Result<Option<Codebase>> {
         match baseline {
             Some(Baseline::Ref(name)) => self.read_ref(module, name, name, tool),
             Some(Baseline::Tag(tag)) => {
@@ -102,16 +102,13 @@ impl Checker {
         }
     }
 
-    fn latest_release(&mut self, module: &Path, tree: &ModuleTree) -> Result<Option<Baseline>> {
+    fn latest_release(&mut self, module: &Path, tree: &Codebase) -> Result<Option<Baseline>> {
         let repository = repository_of(module)?;
         let releases = match self.releases.entry(repository.clone()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => unknown.insert(Releases::of(&repository)?),
         };
-        let folders = tree
-            .folders
-            .iter()
-            .map(|it| real_path(&module.join(&it.name)));
+        let folders = tree.folders.iter().map(|it| it.real_path.clone());
         let tag = releases.latest(
             &repository,
             &repository.path_to(module)?,
@@ -127,25 +124,24 @@ impl Checker {
         name: &str,
         label: &str,
         tool: Tool,
-    ) -> Result<Option<ModuleTree>> {
+    ) -> Result<Option<Codebase>> {
         let repository = repository_of(module)?;
-        let mut snapshot = match self.snapshot.take() {
-            Some((last, last_name, snapshot)) if last == repository && last_name == name => {
-                snapshot
-            }
-            _ => Snapshot::of(&repository, &repository.commit(name)?)?,
+        let commit = match self.commit.take() {
+            Some((last, last_name, commit)) if last == repository && last_name == name => commit,
+            _ => Commit::of(&repository, &repository.commit(name)?)?,
         };
-        let copy = snapshot.copy_of(&repository.root.join(repository.path_to(module)?));
-        let old = read_copy(&mut snapshot, &copy, tool).map_err(|error| {
-            let error = snapshot.in_own_words(&error).at(label);
-            error.hint("this is in the old version; --against names another tag, commit or folder")
+        let folder = repository.root.join(repository.path_to(module)?);
+        let old = Codebase::of_module(&commit, &folder, tool).map_err(|error| {
+            error
+                .at(label)
+                .hint("this is in the old version; --against names another tag, commit or folder")
         })?;
-        self.snapshot = Some((repository, name.to_owned(), snapshot));
+        self.commit = Some((repository, name.to_owned(), commit));
         Ok(old)
     }
 }
 
-fn read_new(module: &Path) -> Result<ModuleTree> {
+fn read_new(module: &Path) -> Result<Codebase> {
     read_folder(module, Tool::OpenTofu)?.ok_or_else(|| {
         no_module_in(module).hint("run this in the module's folder, or name it with -C DIR")
     })
@@ -160,20 +156,8 @@ pub fn no_module_in(folder: &Path) -> Error {
     ErrorKind::Configuration.because(format!("{} {why}", folder.display()))
 }
 
-fn read_folder(folder: &Path, tool: Tool) -> Result<Option<ModuleTree>> {
-    if !folder.is_dir() {
-        return Ok(None);
-    }
-    Ok(Some(ModuleTree::read(folder, tool)?).filter(|tree| !tree.is_empty()))
-}
-
-fn read_copy(snapshot: &mut Snapshot, copy: &Path, tool: Tool) -> Result<Option<ModuleTree>> {
-    snapshot.fill(copy)?;
-    if !copy.is_dir() {
-        return Ok(None);
-    }
-    let tree = ModuleTree::read_with(copy, tool, &mut |folder| snapshot.fill(folder))?;
-    Ok(Some(tree).filter(|tree| !tree.is_empty()))
+fn read_folder(folder: &Path, tool: Tool) -> Result<Option<Codebase>> {
+    Codebase::of_module(&Disk, folder, tool)
 }
 
 fn repository_of(module: &Path) -> Result<Repository> {

@@ -8,7 +8,7 @@ use super::{Context, Job, Request, earlier, planning, rerun, restore, undo};
 
 use crate::addr::ProviderName;
 use crate::change::Checked;
-use crate::config::Presence;
+use crate::code::Presence;
 use crate::edit::{Edits, Intent, NewProviders};
 use crate::error::Result;
 use crate::infer::plan::{Knowledge, Matching};

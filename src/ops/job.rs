@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Context, Request, doubts};
-use crate::config::Config;
+use crate::code::Codebase;
 use crate::edit::Edits;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::emit::{self, Format};
@@ -163,7 +163,7 @@ impl Job {
     }
 
     /// The configuration that should declare the addresses which the user moves objects to.
-    pub(super) fn configuration_of_destinations(&self) -> Option<&Config> {
+    pub(super) fn configuration_of_destinations(&self) -> Option<&Codebase> {
         let landing = self.states.landing();
         let is_users_choice = matches!(
             self.request,

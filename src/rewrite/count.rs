@@ -2,14 +2,14 @@
 
 use foldhash::HashSet;
 
-use super::file::INDENT;
+use super::Editor;
 use super::own_providers::refuse_own_providers;
 use super::refusal::Why;
 use super::request::{Count, Rename};
-use super::{
-    Class, Declaration, Editor, FileId, FolderId, Index, Position, SourceFile, Symbol, Use,
+use crate::code::{
+    Class, Definition, FileId, FolderId, INDENT, Index, Position, SourceFile, Symbol, Use,
 };
-use crate::config::hcl::{self, Attribute, Block, Expression, Form, Span, Step};
+use crate::hcl::{self, Attribute, Block, Expression, Form, Span, Step};
 
 const ARGUMENT: &str = "count = 1";
 
@@ -113,7 +113,7 @@ impl Counter<'_, '_> {
         }
     }
 
-    fn replace_own_index(&mut self, declaration: &Declaration) {
+    fn replace_own_index(&mut self, declaration: &Definition) {
         let file = &self.index.sources.files[declaration.file];
         let count_index = Symbol::new(Class::Builtin, "count", "index");
         for used in self

@@ -8,12 +8,13 @@ use foldhash::HashMap;
 use super::layout::keep_formatted;
 use super::refusal::{Refusal, Refusals, Why};
 use super::splice::{Edit, splice};
-use super::{ChangedFile, FileId, Note, Rewrite, SourceFile, Sources, Use};
+use super::{ChangedFile, Note, Rewrite};
 use crate::addr::Place;
-use crate::config::hcl::{self, Span};
+use crate::code::{Codebase, FileId, SourceFile, Use};
+use crate::hcl::{self, Span};
 
 pub struct Editor<'a> {
-    sources: &'a Sources,
+    sources: &'a Codebase,
     /// What happens to each file, by its path.
     changes: BTreeMap<String, Changes>,
     notes: Vec<Note>,
@@ -27,7 +28,7 @@ struct Changes {
 }
 
 impl<'a> Editor<'a> {
-    pub fn new(sources: &'a Sources) -> Self {
+    pub fn new(sources: &'a Codebase) -> Self {
         Self {
             sources,
             changes: BTreeMap::new(),

@@ -10,9 +10,9 @@ use std::collections::BTreeSet;
 use super::links::{Link, Spot, is_plain, links_around, names_before};
 use super::refusal::Why;
 use super::request::{Count, Extraction, Rename};
-use super::{Class, Editor, Index, NewMoved, Note, Position, Symbol, Use};
+use super::{Editor, NewMoved, Note};
 use crate::addr::Key;
-use crate::config::Repetition;
+use crate::code::{Class, Index, KeyKind, Position, Symbol, Use};
 
 /// A block that goes into a module must come to an address that has no past.
 pub fn check_extraction(index: &Index, extraction: &Extraction, editor: &mut Editor) {
@@ -69,7 +69,7 @@ struct History<'a> {
     index: &'a Index<'a>,
     rename: &'a Rename,
     /// How the block repeats afterwards.
-    repetition: Repetition,
+    repetition: KeyKind,
     /// The links that are connected with the new name.
     links: Vec<Link<'a>>,
 }
@@ -78,14 +78,21 @@ impl<'a> History<'a> {
     fn new(index: &'a Index<'a>, rename: &'a Rename) -> Self {
         let repetition = match rename.count {
             Count::Keep => index.repetition(rename.folder, &rename.from),
-            Count::Add => Repetition::Count(Some(1)),
-            Count::Remove => Repetition::Single,
+            Count::Add => KeyKind::Count,
+            Count::Remove => KeyKind::Single,
         };
         let mut links = links_around(index, rename.folder, &rename.to);
         // A link that gave the new name other keys, as for a `for_each`, stays right as it is.
         links.retain(|link| {
             let only_rekeys = link.names() == (Some(&rename.to), Some(&rename.to));
-            let starts_at_declared = link.from.iter().any(|(_, key)| repetition.declares(key));
+            let starts_at_declared = link.from.iter().any(|(_, key)| match rename.count {
+                Count::Keep => {
+                    repetition != KeyKind::ForEach
+                        && index.always_has(rename.folder, &rename.from, key)
+                }
+                Count::Add => *key == Key::ZERO,
+                Count::Remove => key.is_none(),
+            });
             !only_rekeys || link.to.iter().all(is_plain) || starts_at_declared
         });
         Self {
@@ -119,7 +126,7 @@ impl<'a> History<'a> {
         let mut names = names_before(&self.links, from);
         let known: BTreeSet<&Symbol> = names.iter().collect();
         let leads_to_block = |link: &Link| link.names().1.is_some_and(|it| known.contains(it));
-        let takes_plain_keys = !matches!(self.repetition, Repetition::ForEach(_));
+        let takes_plain_keys = !matches!(self.repetition, KeyKind::ForEach);
         let keys_fit = |link: &Link| {
             link.is_whole || takes_plain_keys && link.from.iter().chain(&link.to).all(is_plain)
         };
@@ -153,7 +160,7 @@ impl<'a> History<'a> {
         if self.rename.count != Count::Keep || self.links.iter().any(|link| !link.is_whole) {
             let first = (to.clone(), Key::ZERO);
             chain.push(match self.repetition {
-                Repetition::Single => (first, whole(to)),
+                KeyKind::Single => (first, whole(to)),
                 _ => (whole(to), first),
             });
         }
@@ -200,8 +207,8 @@ impl<'a> History<'a> {
         let uses = self.index.uses_of(self.rename.folder, name);
         for used in uses.filter(|used| used.position == Position::Moved && !used.is_last()) {
             let key = match (&self.repetition, used.key()) {
-                (Repetition::Single, Some(Key::Index(0))) => Key::None,
-                (Repetition::Count(_), Some(Key::None)) => Key::ZERO,
+                (KeyKind::Single, Some(Key::Index(0))) => Key::None,
+                (KeyKind::Count, Some(Key::None)) => Key::ZERO,
                 (_, Some(key)) => key,
                 (_, None) => continue,
             };

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, VecDeque};
 
 use foldhash::HashMap;
 
-use super::{FileId, FolderId, Index, Position, Symbol, Use};
 use crate::addr::Key;
-use crate::config::hcl::{Block, Form, Step};
+use crate::code::{FileId, FolderId, Index, Position, Symbol, Use};
+use crate::hcl::{Block, Form, Step};
 
 /// A block or one of its instances.
 pub type Spot = (Symbol, Key);

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::refusal::{Refusal, Why};
-use super::{FolderId, Index, Sources, Symbol};
 use crate::addr::{Capture, Endpoint, Key, Keyless, Module, ModuleStep, Pattern, Place, Reach};
-use crate::config::Repetition;
+use crate::code::{Codebase, FolderId, Index, KeyKind, Symbol};
 use crate::edit::{MOST_SEARCHES, Pair, most_alike};
 use crate::error::ErrorKind;
 
@@ -102,15 +101,15 @@ impl<'a> Matcher<'a> {
         let repetition = self.index.repetition(*folder, symbol);
         let own_keys = match repetition {
             _ if !pair.from.ends_with_key() || moves_contents(pair) => &[Key::None][..],
-            Repetition::Single if pair.from.exact().is_none() => return,
-            Repetition::Single => {
+            KeyKind::Single if pair.from.exact().is_none() => return,
+            KeyKind::Single => {
                 let symbol = symbol.clone();
                 return self
                     .refusals
                     .push(Refusal::at(place, Why::NoCount { symbol }));
             }
-            Repetition::Count(_) => &[EVERY_KEY, Key::ZERO],
-            Repetition::ForEach(_) => &[EVERY_KEY],
+            KeyKind::Count => &[EVERY_KEY, Key::ZERO],
+            KeyKind::ForEach => &[EVERY_KEY],
         };
         for only_key in [EVERY_KEY, Key::ZERO] {
             for own_key in own_keys {
@@ -140,11 +139,11 @@ impl<'a> Matcher<'a> {
         let Some((module, symbol)) = Symbol::of_endpoint(&block.address) else {
             return block.address.clone();
         };
-        let mut folder = Sources::ROOT;
+        let mut folder = Codebase::ROOT;
         let keyed = module.steps().iter().map(|ModuleStep { name, .. }| {
             let key = match self.index.repetition(folder, &Symbol::call(name)) {
-                Repetition::Single => Key::None,
-                Repetition::Count(Some(1)) => only_key.clone(),
+                KeyKind::Single => Key::None,
+                _ if self.index.has_count_of_one(folder, &Symbol::call(name)) => only_key.clone(),
                 _ => EVERY_KEY,
             };
             let calls = &self.index.sources.folders[folder].calls;

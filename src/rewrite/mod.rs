@@ -1,49 +1,46 @@
 //! Source files and moves become edited source files. Nothing here writes to disk.
 //!
-//! [`Sources`] holds the files, and an [`Index`] of them finds each declaration and reference. The
+//! [`Codebase`] holds the files, and an [`Index`] of them finds each declaration and reference. The
 //! pairs become renames and extractions, whose edits an [`Editor`] collects and applies.
 
 mod count;
 mod editor;
 mod extract;
-mod file;
+
 mod history;
-mod index;
+
 mod layout;
 mod links;
 mod matching;
 mod moved_file;
 mod note;
-mod other_roots;
+
 mod own_providers;
-mod reader;
+
 mod refusal;
 mod rename;
 mod request;
-mod sources;
+
 mod splice;
-mod symbol;
+
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
 mod tests;
-mod uses;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use editor::Editor;
-use file::{Role, SourceFile};
-use index::{Declaration, Index};
+
 pub use moved_file::NewMoved;
 pub use note::Note;
 pub use refusal::{Refusal, Refusals, Why};
 use request::{Extraction, Rename, Request};
-pub use sources::{FileId, FolderId, Sources};
+
 use splice::{Edit, splice};
-use symbol::{Class, Symbol};
-use uses::{Position, Use};
 
 use crate::addr::{Endpoint, Mode, Module};
+use crate::code::{Class, Codebase, FolderId, Index};
 use crate::edit::Pair;
 
 pub struct Rewrite {
@@ -81,7 +78,7 @@ fn holds_objects(address: &Endpoint) -> bool {
 
 /// Gives the blocks their new addresses. `new_source` is the folder for a new module.
 pub fn refactor(
-    sources: &Sources,
+    sources: &Codebase,
     pairs: &[Pair],
     new_source: Option<&str>,
 ) -> Result<Rewrite, Refusals> {
@@ -112,7 +109,7 @@ pub fn refactor(
     } else {
         // A block that is extracted may hold a renamed reference, so the renames are made first.
         let first = editor.finish()?;
-        let renamed = sources.with(&first.files)?;
+        let renamed = sources.with(first.files.iter().map(|it| (&*it.path, &*it.after)))?;
         let same_folder = |folder: FolderId| {
             let found = renamed.folder_named(&sources.folders[folder].name);
             found.unwrap_or(folder)
@@ -140,7 +137,7 @@ pub fn refactor(
 }
 
 /// Adds `moved` blocks, and changes nothing else.
-pub fn write_moved(sources: &Sources, blocks: &[NewMoved]) -> Result<Rewrite, Refusals> {
+pub fn write_moved(sources: &Codebase, blocks: &[NewMoved]) -> Result<Rewrite, Refusals> {
     let mut editor = Editor::new(sources);
     moved_file::append_moved(sources, blocks, &mut editor);
     editor.finish()
@@ -163,7 +160,7 @@ fn extract_and_finish(
 
 /// The moves as a plan shows them: once for each call of their folder.
 fn moves_from_root(
-    sources: &Sources,
+    sources: &Codebase,
     renames: &[Rename],
     extractions: &[Extraction],
     editor: &mut Editor,
@@ -176,7 +173,7 @@ fn moves_from_root(
         .collect();
     // Each path of calls to each folder, as it is and as it will be.
     let mut paths: Vec<Vec<(Module, Module)>> = vec![Vec::new(); sources.folders.len()];
-    let mut pending = vec![(Sources::ROOT, Module::default(), Module::default())];
+    let mut pending = vec![(Codebase::ROOT, Module::default(), Module::default())];
     while let Some((folder, old, new)) = pending.pop() {
         for (name, called) in &sources.folders[folder].calls {
             let new_name = new_calls.get(&(folder, name)).unwrap_or(&name);

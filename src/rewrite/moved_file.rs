@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
-use super::{Editor, FolderId, Sources};
+use super::Editor;
 use crate::addr::Endpoint;
-use crate::config::hcl::Block;
+use crate::code::{Codebase, FolderId};
 use crate::formats::emit::moved_block;
+use crate::hcl::Block;
 
 /// A block to add. Both ends are relative to the folder.
 pub struct NewMoved {
@@ -17,7 +18,7 @@ pub struct NewMoved {
 }
 
 /// Appends each block that its folder does not have yet.
-pub fn append_moved(sources: &Sources, blocks: &[NewMoved], editor: &mut Editor) {
+pub fn append_moved(sources: &Codebase, blocks: &[NewMoved], editor: &mut Editor) {
     let mut by_folder: BTreeMap<FolderId, Vec<&NewMoved>> = BTreeMap::new();
     for block in blocks {
         by_folder.entry(block.folder).or_default().push(block);
@@ -39,7 +40,7 @@ pub fn append_moved(sources: &Sources, blocks: &[NewMoved], editor: &mut Editor)
 }
 
 /// OpenTofu reads moved.tofu in place of moved.tf, so where there is one, it needs the blocks too.
-fn paths_in(sources: &Sources, folder: FolderId) -> Vec<String> {
+fn paths_in(sources: &Codebase, folder: FolderId) -> Vec<String> {
     let [for_terraform, for_opentofu] =
         ["moved.tf", "moved.tofu"].map(|name| sources.folders[folder].path_of(name));
     if sources.file_at(&for_opentofu).is_none() {
@@ -54,7 +55,7 @@ fn paths_in(sources: &Sources, folder: FolderId) -> Vec<String> {
     }
 }
 
-fn present_in(sources: &Sources, folder: FolderId) -> HashSet<(Endpoint, Endpoint)> {
+fn present_in(sources: &Codebase, folder: FolderId) -> HashSet<(Endpoint, Endpoint)> {
     let end = |file: usize, block: &Block, name| {
         let file = &sources.files[file];
         let written = file.text(&block.body.attribute(name)?.value.span);

@@ -3,14 +3,14 @@
 use foldhash::HashSet;
 
 use super::request::{Count, Rename};
-use super::{Class, Editor, FolderId, Sources, Symbol, Why};
+use super::{Editor, Why};
 use crate::addr::{Module, Name, Place};
-use crate::config::hcl::{Attribute, Block};
-use crate::config::{Directory, Manifest, in_folder};
+use crate::code::{Class, Codebase, Directory, Disk, FolderId, Manifest, Symbol, Tool, in_folder};
+use crate::hcl::{Attribute, Block};
 
 /// Refuses each provider block below a call that gains a `count`. A downloaded module is looked
 /// at only if `init` has fetched it.
-pub fn refuse_own_providers(sources: &Sources, renames: &[Rename], editor: &mut Editor) {
+pub fn refuse_own_providers(sources: &Codebase, renames: &[Rename], editor: &mut Editor) {
     let counted: HashSet<(FolderId, &Name)> = renames
         .iter()
         .filter(|it| it.count == Count::Add && it.from.class == Class::Call)
@@ -41,9 +41,10 @@ pub fn refuse_own_providers(sources: &Sources, renames: &[Rename], editor: &mut 
     for (module, folder) in Manifest::read(&directory).unwrap_or_default().folders() {
         if !sources.modules.contains_key(&module)
             && let Some(call) = counted_above(&module)
-            && let Ok(download) = Sources::read(&sources.root.join(&folder))
+            && let Ok(Some(download)) =
+                Codebase::of_module(&Disk, &sources.root.join(&folder), Tool::OpenTofu)
         {
-            for mut place in providers_in(&download, Sources::ROOT) {
+            for mut place in providers_in(&download, Codebase::ROOT) {
                 place.file = in_folder(&folder, &place.file);
                 editor.refuse(place, Why::OwnProvider { call: call.clone() });
             }
@@ -51,7 +52,7 @@ pub fn refuse_own_providers(sources: &Sources, renames: &[Rename], editor: &mut 
     }
 }
 
-fn providers_in(sources: &Sources, folder: FolderId) -> impl Iterator<Item = Place> {
+fn providers_in(sources: &Codebase, folder: FolderId) -> impl Iterator<Item = Place> {
     sources
         .blocks(folder)
         .filter(|(_, block)| configures_provider(block))

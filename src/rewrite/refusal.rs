@@ -2,8 +2,9 @@
 
 use std::fmt::{self, Display};
 
-use super::{Symbol, extract};
+use super::extract;
 use crate::addr::{Endpoint, Module, Pattern, Place};
+use crate::code::Symbol;
 use crate::error::{Error, ErrorKind};
 use crate::hint::{Hint, Next};
 use crate::text::{printable, shell_word, some_of};

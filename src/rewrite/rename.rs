@@ -1,7 +1,8 @@
 //! Gives a block another name, in its header and in each reference.
 
 use super::request::Rename;
-use super::{Class, Editor, Index, Note, Position, Use, Why};
+use super::{Editor, Note, Why};
+use crate::code::{Class, Index, Position, Use};
 
 pub fn rename(index: &Index, rename: &Rename, editor: &mut Editor) {
     let Rename {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
+use super::NewMoved;
 use super::matching::{EVERY_KEY, Matcher, Wish, without_every_key};
 use super::refusal::{Obstacle, Refusal, Why};
-use super::{Class, FolderId, Index, NewMoved, Sources, Symbol};
 use crate::addr::{Endpoint, Key, Module, Name, Place};
-use crate::config::Repetition;
+use crate::code::{Class, Codebase, FolderId, Index, Symbol};
 use crate::edit::Pair;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -223,7 +223,7 @@ fn task_of(
         return unmovable(Obstacle::OutOfModule);
     }
     let (folder, symbol) = (wish.folder, from.clone());
-    let has_one_instance = index.repetition(folder, &from) == Repetition::Count(Some(1));
+    let has_one_instance = index.has_count_of_one(folder, &from);
     let count = match (wish.from.last_key(), wish.to.last_key()) {
         (Key::None, Key::None) | (&EVERY_KEY, &EVERY_KEY) => Count::Keep,
         (Key::Index(0), Key::Index(0)) if has_one_instance => Count::Keep,
@@ -269,12 +269,12 @@ fn task_of(
 /// Whether the shorter path leads the same way as the longer. A destination may use the new name
 /// of a call that is renamed in the same run.
 fn share_their_start(
-    sources: &Sources,
+    sources: &Codebase,
     old: &Module,
     new: &Module,
     renamed_calls: &RenamedCalls,
 ) -> bool {
-    let mut folder = Sources::ROOT;
+    let mut folder = Codebase::ROOT;
     old.steps().iter().zip(new.steps()).all(|(old, new)| {
         let renamed = renamed_calls.get(&(folder, old.name.clone()));
         folder = sources.folders[folder]

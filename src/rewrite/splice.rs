@@ -1,6 +1,6 @@
 //! Replaces spans of a text and keeps every other byte.
 
-use crate::config::hcl::Span;
+use crate::hcl::Span;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Edit {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Rewrite, Sources, refactor};
+use super::{Rewrite, refactor};
+use crate::code::Codebase;
 use crate::edit::Pair;
 use crate::error::Error;
 
@@ -23,7 +24,7 @@ pub fn rewrite_in(root: &std::path::Path, pairs: &[(&str, &str)]) -> Result<Rewr
         .iter()
         .map(|(from, to)| Pair::parse(from, to, None).unwrap());
     Ok(refactor(
-        &Sources::read(root)?,
+        &Codebase::to_edit(root)?,
         &pairs.collect::<Vec<_>>(),
         None,
     )?)

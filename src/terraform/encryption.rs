@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::scratch::{link_installed, local_backend_record, state_path};
 use super::{AddedFile, Limits, PrivateFolder, RunError, Terraform, mirror};
-use crate::config::Block;
+use crate::code::SourceFile;
 use crate::error::{Error, ErrorKind, Result};
 use crate::state::State;
 use crate::text::{self, DOCUMENT_LIMIT};
@@ -132,9 +132,8 @@ impl ScratchBackend {
 pub fn encrypting_plans(settings: &str) -> String {
     // OpenTofu tells the two syntaxes apart in this way.
     let is_json = settings.trim_start().starts_with('{');
-    let parsed = Block::parse("TF_ENCRYPTION", settings, is_json);
-    let lacks_plan =
-        |it: Block| it.blocks_of("plan").next().is_none() && it.attribute("plan").is_none();
+    let parsed = SourceFile::alone("TF_ENCRYPTION", settings.as_bytes(), is_json);
+    let lacks_plan = |it: SourceFile| it.body.blocks_of("plan").next().is_none();
     if !parsed.is_ok_and(lacks_plan) {
         return settings.to_owned();
     }
@@ -184,7 +183,7 @@ mod tests {
         for lacking in ["", "# plan {", "state {}", " { } ", r#"{"state": {}}"#] {
             let added = encrypting_plans(lacking);
             assert!(added.contains("method.aes_gcm.tfsurgeon"), "{added}");
-            assert!(Block::parse("", &added, added.starts_with('{')).is_ok());
+            assert!(SourceFile::alone("", added.as_bytes(), added.starts_with('{')).is_ok());
             assert_eq!(encrypting_plans(&added), added);
         }
     }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::scratch::link_installed;
 use super::{Limits, PrivateFolder, Terraform};
-use crate::config::Directory;
+use crate::code::Directory;
 use crate::error::{Error, Result};
 
 const LOCK_FILE: &str = ".terraform.lock.hcl";

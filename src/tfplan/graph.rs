@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::addr::{AttributePath, Module, Name, Resource, Segment};
-use crate::config::Reference;
+use crate::code::Reference;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

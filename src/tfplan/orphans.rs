@@ -1,7 +1,7 @@
 //! The objects that `lifecycle { destroy = false }` makes Terraform forget where it would otherwise destroy them.
 
 use super::{Action, Plan, PlannedChange};
-use crate::config::{Config, Removed};
+use crate::code::{Codebase, Removed};
 
 impl Plan {
     pub fn forgets_something(&self) -> bool {
@@ -10,7 +10,7 @@ impl Plan {
 
     /// Reads as a deletion each `forget` that no `removed` block asks for. Such an object has lost its
     /// address as surely as one that is destroyed, and a move may save it.
-    pub fn find_orphans(&mut self, config: &Config) {
+    pub fn find_orphans(&mut self, config: &Codebase) {
         let removed = Removed::new(config);
         // OpenTofu gives the cause. Terraform forgets an object that is still declared for no other.
         let is_by_lifecycle = |change: &PlannedChange| {

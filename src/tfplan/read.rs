@@ -9,7 +9,7 @@ use super::compare::each_leaf;
 use super::graph::{Configuration, Graph};
 use super::{Action, Plan, PlannedChange, PlannedOutput, RemoteRead};
 use crate::addr::{Address, AttributePath, Segment};
-use crate::config::REMOTE_STATE;
+use crate::code::REMOTE_STATE;
 use crate::error::{Error, ErrorKind, Result};
 use crate::state::{Output, leaves};
 use crate::text::{self, NESTING_LIMIT};

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::checked::Checked;
 use super::page;
 use crate::cli::terminal::Page;
-use crate::config::in_folder;
+use crate::code::in_folder;
 use crate::git::Repository;
 use crate::infer::upgrade::{Finding, Severity};
 use crate::paths::normalised;

@@ -2,7 +2,7 @@
 
 use super::checked::Checked;
 use crate::cli::terminal::{CAUTION, FAINT, NEW, OLD, Page, STRONG};
-use crate::config::in_folder;
+use crate::code::in_folder;
 use crate::error::Error;
 use crate::infer::upgrade::{Finding, Proposal, Severity};
 use crate::ops::check::Baseline;

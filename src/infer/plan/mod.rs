@@ -33,7 +33,7 @@ use self::candidates::Candidates;
 use self::facts::{Facts, Resolver};
 use self::progress::Progress;
 use self::refinement::Refinement;
-use crate::config::Config;
+use crate::code::Codebase;
 use crate::error::Result;
 use crate::state::State;
 use crate::tfplan::Plan;
@@ -55,7 +55,7 @@ impl<'a> Matching<'a> {
     pub fn new(
         plan: &'a Plan,
         state: &'a State,
-        config: &'a Config,
+        config: &'a Codebase,
         knowledge: &Knowledge<'a>,
     ) -> Result<Self> {
         plan.check_against(state)?;

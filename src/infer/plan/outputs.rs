@@ -1,7 +1,7 @@
 //! The outputs of a plan that are true before its apply.
 
 use super::facts::Resolver;
-use crate::config::Config;
+use crate::code::Codebase;
 use crate::state::{NewOutputs, State};
 use crate::tfplan::{Action, Plan, PlannedOutput};
 
@@ -16,7 +16,7 @@ pub struct Outputs {
 
 impl Outputs {
     /// A value is awaited too if it speaks of an object that is yet to be made, or shows an update that is yet to come.
-    pub fn of(plan: &Plan, state: &State, config: &Config) -> Self {
+    pub fn of(plan: &Plan, state: &State, config: &Codebase) -> Self {
         let stored = state.outputs();
         let mut resolver = Resolver::new(plan, config);
         let mut is_ahead = |name: &str| {

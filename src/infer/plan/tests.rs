@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::{Knowledge, Matching};
-use crate::config::Config;
+use crate::code::Codebase;
 use crate::infer::Findings;
 use crate::state::State;
 use crate::tfplan::{Action, Plan, PlannedChange};
@@ -62,7 +62,7 @@ impl Scenario {
 
     fn findings(&self) -> Findings {
         let state = State::parse(self.state.to_string().into_bytes()).unwrap();
-        let (plan, config) = (self.parsed_plan(), Config::default());
+        let (plan, config) = (self.parsed_plan(), Codebase::default());
         Matching::new(&plan, &state, &config, &Knowledge::default())
             .unwrap()
             .findings()

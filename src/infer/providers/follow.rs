@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::translate::Translator;
 use crate::addr::{Address, Provider, ProviderSource, Resource};
-use crate::config::{Config, Configured, Presence};
+use crate::code::{Codebase, Configured, Presence};
 use crate::edit::{Intent, Move};
 use crate::sides::Sides;
 use crate::state::State;
@@ -20,7 +20,7 @@ pub(super) struct Mover<'a> {
 
 /// Asks for the provider that each moved object needs. `config` is that of the state in which the
 /// objects land. Where it cannot tell, an object keeps its provider, as far as that state can use it.
-pub fn follow_providers(intent: &mut Intent, states: &Sides<&State>, config: Option<&Config>) {
+pub fn follow_providers(intent: &mut Intent, states: &Sides<&State>, config: Option<&Codebase>) {
     let config = config.filter(|config| !config.modules.is_empty());
     if intent.moves.is_empty() || config.is_none() && !states.is_transfer() {
         return;
@@ -91,7 +91,7 @@ fn by_destination<'a>(
 fn address_within(
     configured: &Configured,
     movers: &[Mover],
-    config: Option<&Config>,
+    config: Option<&Codebase>,
 ) -> Option<Provider> {
     let sources = movers.iter().map(|mover| mover.stored.source());
     // Terraform 0.12 may still be in use, and it could not read a newer address.
@@ -122,10 +122,10 @@ fn agree(
     }
 }
 
-fn leaves_a_declared_one(mover: &Mover, new: &Provider, config: Option<&Config>) -> bool {
+fn leaves_a_declared_one(mover: &Mover, new: &Provider, config: Option<&Codebase>) -> bool {
     let stored = &mover.stored;
     let is_another = stored.module != new.module || stored.alias() != new.alias();
-    let is_declared = |config: &Config| {
+    let is_declared = |config: &Codebase| {
         matches!(
             config.presence(stored),
             Presence::Single | Presence::Repeated

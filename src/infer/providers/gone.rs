@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use crate::addr::{Address, Declared, Mode, Module, Name, Provider, ProviderSource, Resource};
-use crate::config::{Config, Configured, Presence};
+use crate::code::{Codebase, Configured, Presence};
 use crate::edit::MovedBlocks;
 use crate::state::State;
 
@@ -19,7 +19,7 @@ pub struct GoneProvider<'a> {
     pub others: Vec<(&'a Resource, Option<Provider>)>,
 }
 
-pub fn gone_providers<'a>(state: &'a State, config: &Config) -> Vec<GoneProvider<'a>> {
+pub fn gone_providers<'a>(state: &'a State, config: &Codebase) -> Vec<GoneProvider<'a>> {
     let mut presences: HashMap<&Provider, Presence> = HashMap::default();
     let mut gone: BTreeMap<String, GoneProvider> = BTreeMap::new();
     let blocks = MovedBlocks::new(config.moved_blocks());
@@ -60,7 +60,7 @@ pub fn gone_providers<'a>(state: &'a State, config: &Config) -> Vec<GoneProvider
 }
 
 /// Whether the modules that could be read show that nothing declares the resource.
-fn lacks_block(config: &Config, resource: &Resource) -> bool {
+fn lacks_block(config: &Codebase, resource: &Resource) -> bool {
     let mut caller = Module::default();
     for module in resource.module.prefixes() {
         if config.call(&module).is_none() {
@@ -73,7 +73,7 @@ fn lacks_block(config: &Config, resource: &Resource) -> bool {
 
 /// Whether an object whose provider configuration is gone would get one with another alias. Only
 /// the same alias suggests the same account and region.
-pub fn loses_its_alias(config: &Config, stored: &Provider, destination: &Resource) -> bool {
+pub fn loses_its_alias(config: &Codebase, stored: &Provider, destination: &Resource) -> bool {
     let has_another = |it: Configured| it.alias.as_deref() != stored.alias();
     config.presence(stored) == Presence::Gone
         && config.provider_of(destination).is_some_and(has_another)
@@ -84,11 +84,11 @@ pub fn loses_its_alias(config: &Config, stored: &Provider, destination: &Resourc
 struct StandIns(HashMap<(Name, Option<String>, Option<Name>), Configured>);
 
 impl StandIns {
-    fn new(state: &State, config: &Config) -> Self {
+    fn new(state: &State, config: &Codebase) -> Self {
         let stored: HashSet<Declared> = state.providers().map(|(it, _)| it.declared()).collect();
         let mut providers = HashMap::default();
-        for (path, module) in &config.modules {
-            for resource in module.resources.keys().map(|it| it.within(path.clone())) {
+        for (path, module) in config.all_modules() {
+            for resource in module.resources().map(|(it, _)| it.within(path.clone())) {
                 let configured = config.provider_of(&resource).filter(|it| !it.has_for_each);
                 if let Some(configured) = configured
                     && !stored.contains(&resource.declared())

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::follow::Mover;
 use crate::addr::{Address, Provider, ProviderSource};
-use crate::config::{Config, Configured, Presence, Tool};
+use crate::code::{Codebase, Configured, Presence, Tool};
 use crate::error::{Error, ErrorKind};
 use crate::state::State;
 use crate::text::some_of;
@@ -31,7 +31,7 @@ enum Release {
 
 /// What a destination shows of the providers that it can use, and what did not fit so far.
 pub(super) struct Translator<'a> {
-    config: Option<&'a Config>,
+    config: Option<&'a Codebase>,
     release: Release,
     /// The registry of a source without one, if anything shows which tool is in use.
     host: Option<&'static str>,
@@ -45,7 +45,7 @@ pub(super) struct Translator<'a> {
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(destination: &'a State, config: Option<&'a Config>) -> Self {
+    pub fn new(destination: &'a State, config: Option<&'a Codebase>) -> Self {
         let stored: HashSet<&Provider> = destination.providers().map(|(_, it)| it).collect();
         let in_state: BTreeSet<_> = stored.iter().filter_map(|it| it.source()).collect();
         let tool = config.and_then(|config| config.tool);
@@ -71,7 +71,7 @@ impl<'a> Translator<'a> {
             has_provider_keys: instances.any(|it| destination.own_provider(it).is_some()),
             stored,
             sources: [
-                config.map(Config::provider_sources).unwrap_or_default(),
+                config.map(Codebase::provider_sources).unwrap_or_default(),
                 in_state,
             ],
             misfits: BTreeMap::new(),

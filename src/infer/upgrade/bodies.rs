@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::addr::continues_name;
-use crate::config::{FolderId, Label, ModuleTree};
+use crate::code::{Codebase, FolderId, Symbol};
 
 /// Past this many bytes, variables are left as they are.
 const LONGEST_BODY: usize = 1 << 16;
@@ -20,17 +20,10 @@ pub struct Spellings {
     pub passed: String,
 }
 
-pub fn reference_to(label: &Label) -> String {
-    match label {
-        Label::Resource { kind, name } => format!("{kind}.{name}"),
-        Label::Call(name) => format!("module.{name}"),
-    }
-}
-
 /// Spells text that is written in the module at the end of `calls`.
-pub fn spell(tree: &ModuleTree, calls: &[Label], text: &str, renames: &Renames) -> Spellings {
+pub fn spell(tree: &Codebase, calls: &[Symbol], text: &str, renames: &Renames) -> Spellings {
     let renamed = |depth: usize, text: &str| {
-        let folder = tree.folder_at(tree.root(), &calls[..depth]);
+        let folder = tree.folder_at(Codebase::ROOT, &calls[..depth]);
         replace_references(text, |name| {
             renames.get(&(folder?, name.to_owned())).cloned()
         })
@@ -38,7 +31,7 @@ pub fn spell(tree: &ModuleTree, calls: &[Label], text: &str, renames: &Renames) 
     let local = renamed(calls.len(), text);
     let mut passed = local.clone();
     for (depth, call) in tree
-        .members(tree.root(), calls)
+        .members(Codebase::ROOT, calls)
         .into_iter()
         .enumerate()
         .rev()
@@ -46,8 +39,11 @@ pub fn spell(tree: &ModuleTree, calls: &[Label], text: &str, renames: &Renames) 
         passed = replace_references(&passed, |name| {
             let variable = name.strip_prefix("var.")?;
             match call.argument(variable) {
-                Some(value) => Some(renamed(depth, &value)),
-                None => tree.folders[call.folder?].default_of(variable),
+                Some(value) => Some(renamed(depth, &value.to_string())),
+                None => tree.folders[call.folder?]
+                    .variable(variable)?
+                    .argument("default")
+                    .map(ToString::to_string),
             }
         });
     }

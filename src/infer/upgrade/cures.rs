@@ -9,16 +9,11 @@ use super::path::{
 };
 use super::survey::{MOST_ROUTES, Survey, Visit};
 use crate::addr::Key;
-use crate::config::{KeyKind, Label, Member, ModuleTree};
+use crate::code::{Codebase, Declaration, KeyKind, Symbol};
 use crate::infer::{MOST_CANDIDATES, UNKNOWN_KEY};
 
 /// The blocks that take the objects of a block that is gone to the one that it became.
-pub fn to_partner(
-    tree: &ModuleTree,
-    survey: &Survey,
-    gone: &Gone,
-    partner: &Stray,
-) -> Vec<Proposal> {
+pub fn to_partner(tree: &Codebase, survey: &Survey, gone: &Gone, partner: &Stray) -> Vec<Proposal> {
     let (from, to) = (
         &survey.visits[gone.stray.visit],
         &survey.visits[partner.visit],
@@ -49,10 +44,10 @@ pub fn to_partner(
 
 /// The blocks from `ends` to `target`, both within the scope. At most `kept` steps stay as they are.
 pub fn to_block(
-    tree: &ModuleTree,
+    tree: &Codebase,
     visit: &Visit,
     ends: &[Path],
-    target: &[Label],
+    target: &[Symbol],
     kept: usize,
 ) -> Vec<Proposal> {
     let Some(first) = ends.first() else {
@@ -77,7 +72,11 @@ pub fn to_block(
 }
 
 /// One block for all instances, which is possible where each module on the way has one instance.
-fn in_one_block(sources: &[Path], target: &[Label], members: &[&Member]) -> Option<(Path, Path)> {
+fn in_one_block(
+    sources: &[Path],
+    target: &[Symbol],
+    members: &[&Declaration],
+) -> Option<(Path, Path)> {
     let first = sources.first()?;
     if !is_exact(parent(first)) || sources.iter().any(|it| parent(it) != parent(first)) {
         return None;
@@ -103,8 +102,8 @@ fn in_one_block(sources: &[Path], target: &[Label], members: &[&Member]) -> Opti
 /// A block for each instance, where the same written-out keys stand at other steps of the address.
 fn key_by_key(
     sources: &[Path],
-    target: &[Label],
-    members: &[&Member],
+    target: &[Symbol],
+    members: &[&Declaration],
 ) -> Option<Vec<(Path, Path)>> {
     let mut destinations = vec![Path::new()];
     for (label, member) in target.iter().zip(members) {
@@ -131,7 +130,7 @@ fn key_by_key(
 /// Writes moves that are relative to the instances `homes` of one module. They go in the root where
 /// it can name every instance, and otherwise in that module's own folder.
 pub fn in_homes(
-    tree: &ModuleTree,
+    tree: &Codebase,
     visit: &Visit,
     homes: &[Path],
     moves: &[(Path, Path)],
@@ -168,11 +167,11 @@ pub fn in_homes(
 }
 
 /// The address of a new block, with a sample key for each module on the way.
-pub fn candidate(tree: &ModuleTree, block: &[Label]) -> Path {
+pub fn candidate(tree: &Codebase, block: &[Symbol]) -> Path {
     let mut path = whole(block);
     for (step, member) in path
         .iter_mut()
-        .zip(tree.members(tree.root(), parent(block)))
+        .zip(tree.members(Codebase::ROOT, parent(block)))
     {
         step.slot = Slot::Key(sample_key(member));
     }
@@ -180,8 +179,8 @@ pub fn candidate(tree: &ModuleTree, block: &[Label]) -> Path {
 }
 
 /// The addresses that a new block offers at one step of its path.
-pub fn keyed_candidates(tree: &ModuleTree, block: &[Label], step: usize) -> Vec<String> {
-    let Some(member) = tree.members(tree.root(), block).get(step).copied() else {
+pub fn keyed_candidates(tree: &Codebase, block: &[Symbol], step: usize) -> Vec<String> {
+    let Some(member) = tree.members(Codebase::ROOT, block).get(step).copied() else {
         return Vec::new();
     };
     let keys = member
@@ -200,7 +199,7 @@ pub fn keyed_candidates(tree: &ModuleTree, block: &[Label], step: usize) -> Vec<
         .collect()
 }
 
-fn sample_key(member: &Member) -> Key {
+fn sample_key(member: &Declaration) -> Key {
     match (member.instances.only_key(), member.instances.kind) {
         (Some(key), _) => key.clone(),
         (None, KeyKind::Count) => Key::ZERO,

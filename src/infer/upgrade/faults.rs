@@ -5,7 +5,7 @@ use super::draft::Draft;
 use super::finding::{Kind, Severity};
 use super::path::{Landing, Path, Slot, is_data, is_declared, labels, land, path_of};
 use super::statements::{Statement, Statements};
-use crate::config::FolderId;
+use crate::code::FolderId;
 use crate::error::Result;
 
 #[derive(Default)]
@@ -139,7 +139,7 @@ impl Checker<'_> {
             members.len() < end.len() && members.last().is_some_and(|last| last.folder.is_none())
         };
         let crosses = enters_package(from) || enters_package(to);
-        let retypes = from.last().map(|it| it.label.kind()) != to.last().map(|it| it.label.kind());
+        let retypes = from.last().map(|it| &it.label.kind) != to.last().map(|it| &it.label.kind);
         if crosses {
             let why = " reaches into a fetched module, which Terraform 1.1 and 1.2 refuse";
             self.report(&[at], Kind::MovedAcrossPackages, Severity::Note, why);

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::path::{Slot, Step};
 use crate::addr::Key;
-use crate::config::Label;
+use crate::code::Symbol;
 
 /// A tree of paths. The first node is the empty path.
 pub struct Index(Vec<Node>);
@@ -17,12 +17,12 @@ pub struct Node {
     pub sources: Vec<usize>,
     pub destinations: Vec<usize>,
     /// The next nodes, by key. `None` is for every key.
-    next: HashMap<Label, BTreeMap<Option<Key>, usize>>,
+    next: HashMap<Symbol, BTreeMap<Option<Key>, usize>>,
 }
 
 impl Node {
     /// The keys that statements give to the label right after this path.
-    pub fn keys_of(&self, label: &Label) -> impl Iterator<Item = &Key> {
+    pub fn keys_of(&self, label: &Symbol) -> impl Iterator<Item = &Key> {
         self.next
             .get(label)
             .into_iter()

@@ -6,13 +6,14 @@ use foldhash::HashMap;
 
 use super::draft::{Cure, Draft};
 use super::finding::{Kind, Severity};
+use super::keying;
 use super::path::{
     Landing, Path, Slot, endpoint, is_data, is_declared, labels, land, path_of, whole, with_last,
 };
 use super::scope::{Fate, Walk};
 use super::statements::Statement;
 use crate::addr::Key;
-use crate::config::{FolderId, KeyKind, Label, Member};
+use crate::code::{Class, Declaration, FolderId, KeyKind, Symbol};
 use crate::error::Result;
 use crate::text::some_of;
 
@@ -34,9 +35,9 @@ fn rekeying(old: KeyKind, new: KeyKind) -> (Kind, &'static str) {
 }
 
 impl Walk<'_> {
-    pub fn report_losses(&mut self, block: &[Label], member: &Member, fates: &[Fate]) {
+    pub fn report_losses(&mut self, block: &[Symbol], member: &Declaration, fates: &[Fate]) {
         let mut drafts = Vec::new();
-        let mut lost: BTreeMap<(Vec<Label>, Option<usize>), Vec<&Fate>> = BTreeMap::new();
+        let mut lost: BTreeMap<(Vec<Symbol>, Option<usize>), Vec<&Fate>> = BTreeMap::new();
         for fate in fates {
             let named = fate.family().split_off(1);
             let misled = named.iter().filter(|it| self.misleading(it).is_some());
@@ -79,7 +80,7 @@ impl Walk<'_> {
     fn loss(
         &self,
         subject: Path,
-        member: &Member,
+        member: &Declaration,
         fates: &[&Fate],
         is_total: bool,
     ) -> Option<Draft> {
@@ -94,7 +95,7 @@ impl Walk<'_> {
             let draft = draft
                 .at(&removed.place)
                 .saying("the removed block for ", why);
-            return removed.destroys.then_some(draft);
+            return (removed.destroys != Some(false)).then_some(draft);
         }
         if let Some(Statement { block, .. }) = self.misleading(first) {
             draft.kind = Kind::MovedToUndeclared;
@@ -124,7 +125,7 @@ impl Walk<'_> {
     }
 
     /// Notes what changed in a block that is still there, and whose effect depends on the user.
-    pub fn note_changes(&mut self, block: &[Label], old: &Member, fates: &[&Fate]) {
+    pub fn note_changes(&mut self, block: &[Symbol], old: &Declaration, fates: &[&Fate]) {
         let arrival = fates.iter().find_map(|fate| match fate.landing {
             Landing::At(new) => Some(new),
             _ => None,
@@ -145,25 +146,25 @@ impl Walk<'_> {
             );
             self.outcome.drafts.push(draft);
         }
-        if was.kind == KeyKind::Single && new.may_be_off_by_default {
+        if was.kind == KeyKind::Single && keying::may_be_off_by_default(self.versions.new, new) {
             let draft = note(Kind::RepetitionChanged).at(&new.repeated_at).saying(
                 "the new count of ",
                 " names a variable that is off by default; users for whom it is 0 would lose their object",
             );
             self.outcome.drafts.push(draft);
         }
-        if block.last().is_some_and(|label| label.kind().is_none()) {
+        if block.last().is_some_and(|label| label.class == Class::Call) {
             self.note_changed_call(block, old, new);
         }
     }
 
     /// Notes the arguments of a module call that may change the addresses below it.
-    fn note_changed_call(&mut self, block: &[Label], old: &Member, new: &Member) {
+    fn note_changed_call(&mut self, block: &[Symbol], old: &Declaration, new: &Declaration) {
         let note = |kind| Draft::note(kind, whole(block), &old.place);
         if let (Some(folder), Some(_)) = (old.folder, new.folder) {
-            let keying = self.versions.old.folders[folder].keying_variables.iter();
+            let keying = self.versions.keying[folder].iter();
             let mut changed = keying
-                .filter(|name| old.argument(name) != new.argument(name))
+                .filter(|name| text_of(old, name) != text_of(new, name))
                 .peekable();
             if changed.peek().is_some() {
                 let why = format!(
@@ -181,7 +182,7 @@ impl Walk<'_> {
         ];
         let changed = arguments
             .iter()
-            .find(|(name, _)| old.argument(name) != new.argument(name));
+            .find(|(name, _)| text_of(old, name) != text_of(new, name));
         if let Some((name, kind)) = changed {
             let draft = note(*kind).at(&new.place).saying(
                 format!("the {name} of "),
@@ -195,7 +196,9 @@ impl Walk<'_> {
     pub fn find_collisions(&mut self) {
         let mut drafts = Vec::new();
         for (block, fates) in &self.arrivals {
-            let is_resource = block.last().is_some_and(|label| label.kind().is_some());
+            let is_resource = block
+                .last()
+                .is_some_and(|label| label.class == Class::Managed);
             let mut fates: Vec<&Fate> = fates.iter().collect();
             fates.sort_by_key(|fate| fate.trace.followed.len());
             let mut holders: HashMap<Path, &Fate> = HashMap::default();
@@ -320,7 +323,7 @@ impl Walk<'_> {
 }
 
 /// The note for a block of which only what is named has a new address.
-fn left_out(block: &[Label], member: &Member, fate: &Fate) -> Draft {
+fn left_out(block: &[Symbol], member: &Declaration, fate: &Fate) -> Draft {
     let draft = Draft::note(Kind::KeysNotMoved, whole(block), &member.place).saying(
         "only some objects of ",
         " have a new address; any others that a user has would be destroyed",
@@ -329,4 +332,8 @@ fn left_out(block: &[Label], member: &Member, fate: &Fate) -> Draft {
         Landing::WrongKey(_, new) => draft.at(&new.repeated_at),
         _ => draft,
     }
+}
+
+fn text_of(call: &Declaration, argument: &str) -> Option<String> {
+    call.argument(argument).map(ToString::to_string)
 }

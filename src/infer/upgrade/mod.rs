@@ -10,6 +10,7 @@ mod draft;
 mod faults;
 mod finding;
 mod index;
+mod keying;
 mod losses;
 mod pairing;
 mod path;
@@ -21,15 +22,15 @@ mod survey;
 mod tests;
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use finding::{Finding, Kind, Proposal, Report, Severity};
 use foldhash::{HashMap, HashSet};
 use round::{Allowed, Entry};
 use survey::Survey;
 
-use crate::addr::{Endpoint, MovedBlock, Place};
-use crate::config::{FolderId, Label, ModuleTree};
+use crate::addr::{Endpoint, MovedBlock, Name, Place};
+use crate::code::{Codebase, FolderId, Symbol};
 use crate::error::{ErrorKind, Result};
 
 /// The most addresses and moves that one round follows.
@@ -38,8 +39,10 @@ const MOST_ROUNDS: usize = 16;
 
 /// The two versions, with the blocks that are proposed for the new one.
 struct Versions<'a> {
-    old: &'a ModuleTree,
-    new: &'a ModuleTree,
+    old: &'a Codebase,
+    new: &'a Codebase,
+    /// For each old folder, the variables that decide its instances.
+    keying: Vec<BTreeSet<&'a Name>>,
     /// The proposals for each folder, with their numbers.
     proposed: HashMap<&'a str, Vec<(MovedBlock, usize)>>,
     old_blocks: HashSet<(&'a Endpoint, &'a Endpoint)>,
@@ -49,9 +52,9 @@ struct Versions<'a> {
 
 /// The findings of all rounds, by the old block that they are about.
 #[derive(Default)]
-struct Ledger(BTreeMap<(Place, Option<Label>), Vec<Entry>>);
+struct Ledger(BTreeMap<(Place, Option<Symbol>), Vec<Entry>>);
 
-pub fn compare(old: &ModuleTree, new: &ModuleTree, allowed: &[Endpoint]) -> Result<Report> {
+pub fn compare(old: &Codebase, new: &Codebase, allowed: &[Endpoint]) -> Result<Report> {
     let mut allowed = Allowed::new(allowed);
     let mut ledger = Ledger::default();
     let (mut moves, mut trial) = (Vec::new(), Vec::new());
@@ -126,7 +129,7 @@ impl Ledger {
 }
 
 impl<'a> Versions<'a> {
-    fn new(old: &'a ModuleTree, new: &'a ModuleTree, proposals: &'a [Proposal]) -> Self {
+    fn new(old: &'a Codebase, new: &'a Codebase, proposals: &'a [Proposal]) -> Self {
         let mut proposed: HashMap<&str, Vec<_>> = HashMap::default();
         for (number, Proposal { folder, from, to }) in proposals.iter().enumerate() {
             let block = MovedBlock {
@@ -144,6 +147,7 @@ impl<'a> Versions<'a> {
         Self {
             old,
             new,
+            keying: keying::variables(old),
             proposed,
             old_blocks: old_blocks.map(|it| (&it.from, &it.to)).collect(),
             new_blocks,

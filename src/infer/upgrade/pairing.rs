@@ -3,23 +3,23 @@
 use foldhash::{HashMap, HashSet};
 
 use super::Versions;
-use super::bodies::{Renames, Spellings, reference_to, spell};
+use super::bodies::{Renames, Spellings, spell};
 use super::draft::Cure;
 use super::path::{Path, breadth, child, instances_in, labels, parent};
 use super::survey::{MOST_ROUTES, Survey};
 use crate::addr::Name;
-use crate::config::{FolderId, Label, Member, ModuleTree};
+use crate::code::{Class, Codebase, Declaration, FolderId, Symbol};
 use crate::infer::MOST_CANDIDATES;
 
 /// A block of either version that has no counterpart in the other.
 pub struct Stray<'a> {
     pub visit: usize,
     /// Its path from the root of its own version, by the first call.
-    pub block: Vec<Label>,
-    pub member: &'a Member,
+    pub block: Vec<Symbol>,
+    pub member: &'a Declaration,
     folder: &'a str,
     /// The path of its module in the new version.
-    pub home: Vec<Label>,
+    pub home: Vec<Symbol>,
     /// The resource's type, or the call's source.
     kind: String,
     body: Spellings,
@@ -46,7 +46,7 @@ pub struct Pairing<'a> {
 }
 
 /// What two blocks must share: the kind, the module if the spelling is local, and the text.
-type Print<'a> = (&'a str, Option<&'a [Label]>, &'a str, &'a str);
+type Print<'a> = (&'a str, Option<&'a [Symbol]>, &'a str, &'a str);
 
 struct Collector<'a> {
     versions: &'a Versions<'a>,
@@ -59,25 +59,35 @@ struct Collector<'a> {
 
 impl<'a> Stray<'a> {
     fn new(
-        tree: &'a ModuleTree,
+        tree: &'a Codebase,
         visit: usize,
-        block: Vec<Label>,
-        member: &'a Member,
+        block: Vec<Symbol>,
+        member: &'a Declaration,
         renames: &Renames,
     ) -> Self {
         let calls = parent(&block);
-        let resource_type = block.last().and_then(Label::kind);
+        let resource_type = block
+            .last()
+            .filter(|it| it.class == Class::Managed)
+            .map(|it| &it.kind);
         let kind = match (resource_type, member.folder) {
             (Some(kind), _) => Name::to_string(kind),
             (None, Some(folder)) => format!("./{}", tree.folders[folder].name),
-            (None, None) => member.argument("source").unwrap_or_default(),
+            (None, None) => member
+                .argument("source")
+                .map(ToString::to_string)
+                .unwrap_or_default(),
         };
         let counts = |name: &str| resource_type.is_some() || !matches!(name, "source" | "version");
-        let arguments = member.arguments().filter(|(name, _)| counts(name));
+        let arguments = member
+            .settings()
+            .into_iter()
+            .filter(|(name, _)| counts(name))
+            .map(|(name, value)| (name, value.to_string()));
         let body: String = arguments
             .map(|(name, value)| format!("{name}={value}\n"))
             .collect();
-        let folder = tree.folder_at(tree.root(), calls);
+        let folder = tree.folder_at(Codebase::ROOT, calls);
         Self {
             visit,
             member,
@@ -110,8 +120,12 @@ impl<'a> Pairing<'a> {
             .visits
             .iter()
             .flat_map(|visit| &visit.outcome.renamed);
-        let renames =
-            renamed.map(|(folder, old, new)| ((*folder, reference_to(old)), reference_to(new)));
+        let renames = renamed.map(|(folder, old, new)| {
+            (
+                (*folder, ToString::to_string(old)),
+                ToString::to_string(new),
+            )
+        });
         let mut collector = Collector {
             versions,
             survey,
@@ -238,17 +252,17 @@ impl Collector<'_> {
         &mut self,
         visit: usize,
         draft: usize,
-        block: Vec<Label>,
+        block: Vec<Symbol>,
         ends: Vec<Path>,
         is_inside: bool,
     ) {
         let tree = self.versions.old;
-        let (Some(member), Some(end)) = (tree.members(tree.root(), &block).pop(), ends.first())
+        let (Some(member), Some(end)) = (tree.members(Codebase::ROOT, &block).pop(), ends.first())
         else {
             return;
         };
         if let Some(folder) = member.folder.filter(|it| self.may_list(false, *it)) {
-            for (label, inner) in &tree.folders[folder].members {
+            for (label, inner) in tree.folders[folder].members() {
                 if tree.holds_objects(inner) && ends.len() * breadth(inner) <= MOST_ROUTES {
                     self.add_gone(
                         visit,
@@ -277,10 +291,10 @@ impl Collector<'_> {
     }
 
     /// Lists the blocks at which nothing arrives. `home` is the folder's path within the scope.
-    fn add_new(&mut self, at: usize, folder: FolderId, home: &[Label]) {
+    fn add_new(&mut self, at: usize, folder: FolderId, home: &[Symbol]) {
         let (tree, visit) = (self.versions.new, &self.survey.visits[at]);
         let (_, call) = visit.first_call();
-        for (label, member) in &tree.folders[folder].members {
+        for (label, member) in tree.folders[folder].members() {
             let block = child(home, label);
             let next_claimed = visit.outcome.claimed.range(block.clone()..).next();
             if next_claimed == Some(&block) || !tree.holds_objects(member) {

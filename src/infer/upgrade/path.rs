@@ -1,7 +1,7 @@
 //! Addresses whose keys need not be known, and where they land in a version.
 
-use crate::addr::{Endpoint, Key, Mode, Module, ModuleStep, Resource};
-use crate::config::{FolderId, Instances, KeyKind, Label, Member, ModuleTree};
+use crate::addr::{Endpoint, Key, Mode, Module, ModuleStep};
+use crate::code::{Class, Codebase, Declaration, FolderId, Instances, KeyKind, Symbol};
 
 /// What stands in the place of a key.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -19,7 +19,7 @@ pub enum Slot {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Step {
-    pub label: Label,
+    pub label: Symbol,
     pub slot: Slot,
 }
 
@@ -29,13 +29,13 @@ pub type Path = Vec<Step>;
 /// What a version has at a path.
 #[derive(Clone, Copy)]
 pub enum Landing<'a> {
-    At(&'a Member),
+    At(&'a Declaration),
     /// The path leads into a fetched module, whose blocks are not known.
     InPackage,
     /// Nothing has the name of this step.
     Undeclared(usize),
     /// The member at this step cannot have the step's key.
-    WrongKey(usize, &'a Member),
+    WrongKey(usize, &'a Declaration),
 }
 
 impl Slot {
@@ -73,7 +73,7 @@ impl Landing<'_> {
     }
 }
 
-pub fn land<'a>(tree: &'a ModuleTree, folder: FolderId, path: &[Step]) -> Landing<'a> {
+pub fn land<'a>(tree: &'a Codebase, folder: FolderId, path: &[Step]) -> Landing<'a> {
     let members = tree.members(folder, &labels(path));
     let is_in_package = members.last().is_some_and(|last| last.folder.is_none());
     if members.len() < path.len() && !is_in_package {
@@ -89,8 +89,8 @@ pub fn land<'a>(tree: &'a ModuleTree, folder: FolderId, path: &[Step]) -> Landin
 
 /// Whether Terraform would find the path declared for the users who have anything there. It then
 /// refuses a move from it.
-pub fn is_declared(tree: &ModuleTree, folder: FolderId, path: &[Step]) -> bool {
-    let is_expected = |(step, member): (&Step, &Member)| {
+pub fn is_declared(tree: &Codebase, folder: FolderId, path: &[Step]) -> bool {
+    let is_expected = |(step, member): (&Step, &Declaration)| {
         member.instances.keys.is_some() || matches!(step.slot, Slot::Any | Slot::Key(Key::ZERO))
     };
     let members = tree.members(folder, &labels(path));
@@ -100,14 +100,13 @@ pub fn is_declared(tree: &ModuleTree, folder: FolderId, path: &[Step]) -> bool {
 /// The path of an end of a block. A whole one stands for every key of its last step.
 pub fn path_of(endpoint: &Endpoint, is_whole: bool) -> Path {
     let call = |step: &ModuleStep| Step {
-        label: Label::Call(step.name.clone()),
+        label: Symbol::call(&step.name),
         slot: Slot::Key(step.key.clone()),
     };
     let mut path: Path = endpoint.module().steps().iter().map(call).collect();
     if let Endpoint::Resource(address) = endpoint {
-        let Resource { kind, name, .. } = address.resource.clone();
         path.push(Step {
-            label: Label::Resource { kind, name },
+            label: Symbol::of_resource(&address.resource),
             slot: Slot::Key(address.key.clone()),
         });
     }
@@ -123,20 +122,11 @@ pub fn endpoint(path: &[Step]) -> Endpoint {
     let mut calls = Vec::new();
     for step in path {
         let key = step.slot.key().cloned().unwrap_or(Key::None);
-        match step.label.clone() {
-            Label::Call(name) => calls.push(ModuleStep { name, key }),
-            Label::Resource { kind, name } => {
-                let (module, mode) = (Module::from_iter(calls), Mode::Managed);
-                return Endpoint::Resource(
-                    Resource {
-                        module,
-                        mode,
-                        kind,
-                        name,
-                    }
-                    .at(key),
-                );
-            }
+        if step.label.class == Class::Call {
+            let name = step.label.name.clone();
+            calls.push(ModuleStep { name, key });
+        } else if let Some(resource) = step.label.resource(Module::from_iter(calls.clone())) {
+            return Endpoint::Resource(resource.at(key));
         }
     }
     Endpoint::Module(Module::from_iter(calls))
@@ -146,20 +136,20 @@ pub fn is_data(endpoint: &Endpoint) -> bool {
     matches!(endpoint, Endpoint::Resource(address) if address.resource.mode == Mode::Data)
 }
 
-pub fn labels(path: &[Step]) -> Vec<Label> {
+pub fn labels(path: &[Step]) -> Vec<Symbol> {
     path.iter().map(|step| step.label.clone()).collect()
 }
 
 /// The path of every instance.
-pub fn whole(labels: &[Label]) -> Path {
-    let step = |label: &Label| Step {
+pub fn whole(labels: &[Symbol]) -> Path {
+    let step = |label: &Symbol| Step {
         label: label.clone(),
         slot: Slot::Any,
     };
     labels.iter().map(step).collect()
 }
 
-pub fn child(parent: &[Label], label: &Label) -> Vec<Label> {
+pub fn child(parent: &[Symbol], label: &Symbol) -> Vec<Symbol> {
     [parent, std::slice::from_ref(label)].concat()
 }
 
@@ -180,7 +170,7 @@ pub fn is_exact(path: &[Step]) -> bool {
 }
 
 /// The instances of a member within each of the parents.
-pub fn instances_in(parents: &[Path], label: &Label, member: &Member) -> Vec<Path> {
+pub fn instances_in(parents: &[Path], label: &Symbol, member: &Declaration) -> Vec<Path> {
     let mut paths = Vec::new();
     for parent in parents {
         let (step, kind) = (parent.len(), member.instances.kind);
@@ -197,6 +187,6 @@ pub fn instances_in(parents: &[Path], label: &Label, member: &Member) -> Vec<Pat
 }
 
 /// How many paths `instances_in` gives for each parent.
-pub fn breadth(member: &Member) -> usize {
+pub fn breadth(member: &Declaration) -> usize {
     member.instances.keys.as_ref().map_or(1, Vec::len)
 }

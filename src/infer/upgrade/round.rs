@@ -12,13 +12,13 @@ use super::path::{Path, Slot, Step, endpoint, labels, parent, path_of, whole};
 use super::scope::Route;
 use super::survey::{Survey, Visit};
 use crate::addr::{Endpoint, Key, Place};
-use crate::config::Label;
+use crate::code::Symbol;
 
 /// A finding, with what is needed to follow it from round to round.
 pub struct Entry {
     pub finding: Finding,
     /// The old block that it is about.
-    pub about: (Place, Option<Label>),
+    pub about: (Place, Option<Symbol>),
     pub proposals: Vec<Proposal>,
 }
 

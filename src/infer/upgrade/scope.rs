@@ -12,7 +12,7 @@ use super::draft::Draft;
 use super::path::{Landing, Path, Slot, Step, breadth, child, instances_in, labels, land};
 use super::statements::{Statements, Trace};
 use crate::addr::Key;
-use crate::config::{FolderId, Label, Member};
+use crate::code::{Declaration, FolderId, Symbol};
 use crate::error::Result;
 
 /// An old folder, and the new one that its objects arrive in.
@@ -37,9 +37,9 @@ pub struct Outcome {
     /// The scopes of the calls that moved as one piece.
     pub inner: Vec<(Scope, Route)>,
     /// The new blocks that old objects arrive at, even if with the wrong key.
-    pub claimed: BTreeSet<Vec<Label>>,
+    pub claimed: BTreeSet<Vec<Symbol>>,
     /// The blocks whose name changed: their old folder, and both names.
-    pub renamed: Vec<(FolderId, Label, Label)>,
+    pub renamed: Vec<(FolderId, Symbol, Symbol)>,
 }
 
 /// What becomes of one old instance.
@@ -57,9 +57,9 @@ pub struct Walk<'a> {
     pub statements: Statements<'a>,
     pub outcome: Outcome,
     /// The instances that arrive, by the block that they arrive at.
-    pub arrivals: BTreeMap<Vec<Label>, Vec<Fate<'a>>>,
+    pub arrivals: BTreeMap<Vec<Symbol>, Vec<Fate<'a>>>,
     /// The calls that objects arrived in, although their blocks were not gathered.
-    unopened: BTreeSet<Vec<Label>>,
+    unopened: BTreeSet<Vec<Symbol>>,
 }
 
 impl Fate<'_> {
@@ -96,10 +96,10 @@ pub fn compare_scope(versions: &Versions, scope: Scope) -> Result<Outcome> {
 
 impl<'a> Walk<'a> {
     /// Follows the members of an old folder, whose instances are `parents`.
-    fn visit_folder(&mut self, folder: FolderId, home: &[Label], parents: &[Path]) -> Result<()> {
+    fn visit_folder(&mut self, folder: FolderId, home: &[Symbol], parents: &[Path]) -> Result<()> {
         let old = self.versions.old;
         self.find_deleted_blocks(folder, parents)?;
-        for (label, member) in &old.folders[folder].members {
+        for (label, member) in old.folders[folder].members() {
             let block = child(home, label);
             self.versions.spend(parents.len() * breadth(member))?;
             let origins = instances_in(parents, label, member);
@@ -155,7 +155,7 @@ impl<'a> Walk<'a> {
         keys.push((origin.len() - 1, Key::ZERO));
         let mut named = Vec::new();
         for (step, key) in keys {
-            let kind = crate::config::KeyKind::of(&key);
+            let kind = crate::code::KeyKind::of(&key);
             if origin[step].slot == (Slot::Open { step, kind }) {
                 let mut variant = origin.clone();
                 variant[step].slot = Slot::Key(key);
@@ -174,7 +174,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Records where an instance ends, and the scope that this leads to.
-    fn record(&mut self, folder: FolderId, member: &Member, fate: &Fate) {
+    fn record(&mut self, folder: FolderId, member: &Declaration, fate: &Fate) {
         let (origin, end) = (labels(&fate.origin), labels(&fate.trace.end));
         for depth in 1..end.len() {
             if !self.statements.opened.contains(&end[..depth]) {
@@ -183,7 +183,7 @@ impl<'a> Walk<'a> {
         }
         if let (
             Some(old),
-            Landing::At(Member {
+            Landing::At(Declaration {
                 folder: Some(new), ..
             }),
         ) = (member.folder, fate.landing)

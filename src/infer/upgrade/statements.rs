@@ -7,7 +7,7 @@ use super::Versions;
 use super::index::Index;
 use super::path::{Path, Slot, Step, is_data, labels, path_of, whole, with_last};
 use crate::addr::{Key, MovedBlock};
-use crate::config::{FolderId, KeyKind, Label, RemovedBlock};
+use crate::code::{Class, FolderId, KeyKind, RemovedBlock, Symbol};
 use crate::error::Result;
 
 /// A `moved` block, with its ends relative to the folder in which it acts.
@@ -28,10 +28,10 @@ pub struct Statements<'a> {
     pub index: Index,
     pub cycles: Vec<Vec<usize>>,
     /// The calls that some block reaches into. Any other call can be compared on its own.
-    pub opened: HashSet<Vec<Label>>,
+    pub opened: HashSet<Vec<Symbol>>,
     /// The calls out of which an outer block takes something.
-    pub tapped: HashSet<Vec<Label>>,
-    removed: HashMap<Vec<Label>, &'a RemovedBlock>,
+    pub tapped: HashSet<Vec<Symbol>>,
+    removed: HashMap<Vec<Symbol>, &'a RemovedBlock>,
 }
 
 /// What the statements do with one old address.
@@ -57,7 +57,7 @@ impl Statement<'_> {
     fn moves_module(&self) -> bool {
         self.from
             .last()
-            .is_some_and(|last| last.label.kind().is_none())
+            .is_some_and(|last| last.label.class == Class::Call)
     }
 
     fn only_rekeys_module(&self) -> bool {
@@ -67,7 +67,7 @@ impl Statement<'_> {
 
 impl<'a> Statements<'a> {
     /// Gathers the blocks of a folder of the new version, with `also` opened in any case.
-    pub fn new(versions: &'a Versions, folder: FolderId, also: &[Vec<Label>]) -> Result<Self> {
+    pub fn new(versions: &'a Versions, folder: FolderId, also: &[Vec<Symbol>]) -> Result<Self> {
         let mut statements = Self {
             all: Vec::new(),
             index: Index::new(),
@@ -96,11 +96,11 @@ impl<'a> Statements<'a> {
         &mut self,
         versions: &'a Versions,
         folder: FolderId,
-        home: &[Label],
-    ) -> Vec<Vec<Label>> {
+        home: &[Symbol],
+    ) -> Vec<Vec<Symbol>> {
         let mut reached = Vec::new();
         let placed = |path: Path| [whole(home), path].concat();
-        let calls_above = |path: &Path| -> Vec<Vec<Label>> {
+        let calls_above = |path: &Path| -> Vec<Vec<Symbol>> {
             (home.len() + 1..path.len())
                 .map(|depth| labels(&path[..depth]))
                 .collect()
@@ -203,7 +203,7 @@ impl<'a> Statements<'a> {
     }
 
     /// The `removed` block that names the path or a call above it.
-    pub fn removal(&self, labels: &[Label]) -> Option<&'a RemovedBlock> {
+    pub fn removal(&self, labels: &[Symbol]) -> Option<&'a RemovedBlock> {
         (1..=labels.len()).find_map(|depth| self.removed.get(&labels[..depth]).copied())
     }
 
@@ -239,7 +239,9 @@ impl<'a> Statements<'a> {
 
     /// The move to or from `[0]` that Terraform makes for a resource that no block names.
     fn implied(&self, origin: &[Step], declared: Option<KeyKind>) -> Option<Path> {
-        let last = origin.last().filter(|last| last.label.kind().is_some())?;
+        let last = origin
+            .last()
+            .filter(|last| last.label.class == Class::Managed)?;
         let key = match (last.slot.key()?, declared?) {
             (Key::None, KeyKind::Count) => Key::ZERO,
             (Key::Index(0), KeyKind::Single) => Key::None,

@@ -7,7 +7,8 @@ use super::draft::Draft;
 use super::faults::faults_in;
 use super::path::{child, labels, whole};
 use super::scope::{Outcome, Route, Scope, compare_scope};
-use crate::config::Label;
+use crate::code::Codebase;
+use crate::code::Symbol;
 use crate::error::Result;
 
 /// The most instances of a submodule that are told apart.
@@ -31,7 +32,7 @@ pub struct Survey {
 
 impl Visit {
     /// The old and new names of the call that leads here.
-    pub fn first_call(&self) -> (Vec<Label>, Vec<Label>) {
+    pub fn first_call(&self) -> (Vec<Symbol>, Vec<Symbol>) {
         let names = |route: &Route| (labels(&route.old), labels(&route.new));
         self.routes.first().map(names).unwrap_or_default()
     }
@@ -57,15 +58,23 @@ impl Survey {
 
     fn compare_scopes(&mut self, versions: &Versions) -> Result<()> {
         let root = Scope {
-            old: versions.old.root(),
-            new: versions.new.root(),
+            old: Codebase::ROOT,
+            new: Codebase::ROOT,
             implies_moves: true,
         };
-        // A folder's number is higher than those that it calls, so its routes are complete in time.
-        let mut pending = std::collections::BinaryHeap::from([(root.old, root.new, true)]);
+        // A folder is higher than those that it calls, so its routes are complete in time.
+        let rank = |it: &Scope| {
+            (
+                versions.old.folders[it.old].height,
+                it.old,
+                it.new,
+                it.implies_moves,
+            )
+        };
+        let mut pending = std::collections::BinaryHeap::from([rank(&root)]);
         let mut routes_to: HashMap<Scope, Vec<Route>> = HashMap::default();
         routes_to.insert(root, vec![Route::default()]);
-        while let Some((old, new, implies_moves)) = pending.pop() {
+        while let Some((_, old, new, implies_moves)) = pending.pop() {
             let scope = Scope {
                 old,
                 new,
@@ -76,7 +85,7 @@ impl Survey {
             for (inner, call) in &outcome.inner {
                 let known = routes_to.entry(*inner).or_default();
                 if known.is_empty() {
-                    pending.push((inner.old, inner.new, inner.implies_moves));
+                    pending.push(rank(inner));
                 }
                 let room = MOST_ROUTES + 1 - known.len();
                 known.extend(routes.iter().take(room).map(|outer| Route {
@@ -94,10 +103,10 @@ impl Survey {
     }
 
     fn check_blocks(&mut self, versions: &Versions) -> Result<()> {
-        let mut calls: HashMap<usize, Vec<Label>> = HashMap::default();
-        for (new, folder) in versions.new.folders.iter().enumerate().rev() {
+        let mut calls: HashMap<usize, Vec<Symbol>> = HashMap::default();
+        for new in versions.new.callers_first() {
             let call = calls.remove(&new).unwrap_or_default();
-            for (label, member) in &folder.members {
+            for (label, member) in versions.new.folders[new].members() {
                 if let Some(inner) = member.folder {
                     calls.entry(inner).or_insert_with(|| child(&call, label));
                 }

@@ -1,8 +1,8 @@
 //! Each rule, on small modules.
 
 use super::*;
-use crate::config::Tool;
-use crate::config::tests::directory;
+use crate::code::tests::directory;
+use crate::code::{Disk, Tool};
 
 const OPTIONAL: &str = "count = var.on ? 1 : 0";
 const OPEN_COUNT: &str = "count = var.n";
@@ -21,13 +21,15 @@ fn moved(from: &str, to: &str) -> String {
 }
 
 /// A root module, and a submodule in `sub`.
-fn nested(root: &[String], sub: &[String]) -> ModuleTree {
+fn nested(root: &[String], sub: &[String]) -> Codebase {
     let (root, sub) = (root.concat(), sub.concat());
     let (folder, _) = directory(&[("main.tf", &root), ("sub/main.tf", &sub)]);
-    ModuleTree::read(folder.path(), Tool::OpenTofu).unwrap()
+    Codebase::of_module(&Disk, folder.path(), Tool::OpenTofu)
+        .unwrap()
+        .unwrap()
 }
 
-fn module(root: &[String]) -> ModuleTree {
+fn module(root: &[String]) -> Codebase {
     nested(root, &[resource("x", "")])
 }
 
@@ -43,7 +45,7 @@ fn summary(report: &Report) -> Vec<String> {
 }
 
 #[track_caller]
-fn expect_of(old: &ModuleTree, new: &ModuleTree, expected: &[&str]) {
+fn expect_of(old: &Codebase, new: &Codebase, expected: &[&str]) {
     assert_eq!(summary(&compare(old, new, &[]).unwrap()), expected);
 }
 
@@ -335,7 +337,9 @@ fn a_folder_is_compared_once_however_many_calls_lead_to_it() {
             .iter()
             .map(|(a, b)| (a.as_str(), b.as_str()))
             .collect();
-        ModuleTree::read(&directory(&files).0.path().join("0"), Tool::OpenTofu).unwrap()
+        Codebase::of_module(&Disk, &directory(&files).0.path().join("0"), Tool::OpenTofu)
+            .unwrap()
+            .unwrap()
     };
     let report = compare(&version("old"), &version("new"), &[]).unwrap();
     assert_eq!(report.findings.len(), 1);
@@ -345,7 +349,7 @@ fn a_folder_is_compared_once_however_many_calls_lead_to_it() {
 #[test]
 fn a_module_that_calls_itself_is_refused() {
     let (folder, _) = directory(&[("main.tf", "module \"m\" { source = \"./\" }")]);
-    let error = ModuleTree::read(folder.path(), Tool::OpenTofu)
+    let error = Codebase::of_module(&Disk, folder.path(), Tool::OpenTofu)
         .err()
         .unwrap();
     assert!(

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::Finding;
 use crate::addr::{Mode, Provider, ProviderSource, Resource};
-use crate::config::{Config, ModuleConfig};
+use crate::code::{Codebase, holds_configuration};
 use crate::hint::{Hint, Next};
 use crate::infer::{GoneProvider, gone_providers};
 use crate::locate::OpenState;
@@ -53,8 +53,7 @@ pub fn findings(
 /// A folder that has only a state has no providers to check it against.
 fn has_configuration(open: &OpenState) -> bool {
     let module = open.root.module();
-    let read = module.and_then(|it| ModuleConfig::read(&it.directory.path, "", None));
-    !matches!(read, Ok(None))
+    module.map_or(true, |it| holds_configuration(&it.directory.path))
 }
 
 fn replace_command(from: impl Display, to: impl Display) -> Next {
@@ -95,7 +94,7 @@ fn not_declared(gone: &GoneProvider) -> Finding {
     Finding::advice(KIND, &message, hint)
 }
 
-fn legacy(state: &State, config: Option<&Config>) -> Vec<Finding> {
+fn legacy(state: &State, config: Option<&Codebase>) -> Vec<Finding> {
     let mut users: BTreeMap<ProviderSource, Vec<&Resource>> = BTreeMap::new();
     for (resource, provider) in state.providers().filter(|(_, it)| is_legacy(it)) {
         if let Some(source) = provider.source() {
@@ -132,7 +131,7 @@ fn is_legacy(provider: &Provider) -> bool {
 
 /// The source that the configuration has for a legacy provider.
 fn successor(
-    config: &Config,
+    config: &Codebase,
     legacy: &ProviderSource,
     users: &[&Resource],
 ) -> Option<ProviderSource> {

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::{Examination, Finding, Repair};
 use crate::addr::Address;
-use crate::config::Config;
+use crate::code::Codebase;
 use crate::edit::MovedBlocks;
 use crate::error::Result;
 use crate::hint::{Hint, Next};
@@ -146,7 +146,7 @@ impl Holdings {
     }
 }
 
-fn claim(config: &Config, blocks: &MovedBlocks, stored: &Address) -> Claim {
+fn claim(config: &Codebase, blocks: &MovedBlocks, stored: &Address) -> Claim {
     match blocks.follow(stored) {
         Ok((address, _)) if is_undeclared(config, &address) => Claim::Undeclared,
         Ok((address, _)) if config.resource(&address.resource).is_some() => Claim::Declared,

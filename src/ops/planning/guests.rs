@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::Planner;
 use super::rounds::{self, Searched};
 use crate::addr::{Address, Module, Name};
-use crate::config::Config;
+use crate::code::Codebase;
 use crate::edit::{Intent, Move, extraction};
 use crate::error::Result;
 use crate::infer::plan::Outputs;
@@ -112,10 +112,10 @@ fn invite<'a>(
     offered: impl Iterator<Item = &'a Address>,
     source: &State,
     destination: &State,
-    config: &Config,
+    config: &Codebase,
 ) -> Guests {
-    let declared = config.modules.values().flat_map(|it| it.resources.keys());
-    let kinds: HashSet<&Name> = declared.map(|resource| &resource.kind).collect();
+    let declared = config.all_modules().flat_map(|(_, it)| it.declared.keys());
+    let kinds: HashSet<&Name> = declared.map(|symbol| &symbol.kind).collect();
     let guest = |from: &Address| {
         let resident = destination.provider_of(&from.resource);
         let is_free = destination.instance(from).is_none()
@@ -133,7 +133,7 @@ fn with_guests(
     source: &State,
     destination: &State,
     guests: &Guests,
-    config: &Config,
+    config: &Codebase,
 ) -> Result<State> {
     let reason = Name::default();
     let moves = guests

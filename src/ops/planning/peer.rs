@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::addr::Quoted;
 use crate::backend::{DEFAULT_WORKSPACE, DEFAULT_WORKSPACE_PREFIX};
-use crate::config::REMOTE_STATE;
+use crate::code::REMOTE_STATE;
 use crate::error::Result;
 use crate::locate::OpenState;
 use crate::paths::relative;
@@ -86,7 +86,7 @@ impl<'a> Peer<'a> {
         let test = self.test(root).filter(|_| can_add_files);
         let mut redirection = Redirection::default();
         let mut overrides: BTreeMap<String, String> = BTreeMap::new();
-        for block in reader.root.config()?.remote_state_blocks(root) {
+        for block in reader.root.config()?.remote_state_blocks() {
             match (&test, &block.naming) {
                 (Some(test), Some(naming)) if is_mirrored(root, &block.folder) => {
                     let text = overrides.entry(block.folder).or_default();

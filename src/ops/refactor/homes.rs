@@ -6,14 +6,14 @@ use foldhash::HashMap;
 
 use super::{Refactoring, read};
 use crate::addr::{Endpoint, Key, Module, ModuleStep};
-use crate::config::Config;
+use crate::code::Codebase;
 use crate::edit::{Edits, MovedBlocks};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::emit::{Line, moved_blocks};
 use crate::infer::upgrade::Proposal;
 use crate::locate::OpenState;
 use crate::ops::{Context, look};
-use crate::rewrite::{self, NewMoved, Sources};
+use crate::rewrite::{self, NewMoved};
 
 impl Refactoring {
     /// Adds the blocks that `check` proposes for the module in `folder`.
@@ -40,14 +40,14 @@ impl Refactoring {
         Self::of_blocks(sources, &blocks)
     }
 
-    fn of_blocks(sources: Sources, blocks: &[NewMoved]) -> Result<Self> {
+    fn of_blocks(sources: Codebase, blocks: &[NewMoved]) -> Result<Self> {
         let rewrite = rewrite::write_moved(&sources, blocks)?;
         Self::new(sources, rewrite)
     }
 }
 
 /// The moves that no block of the code starts, and a block for the rest of each way that the code only starts.
-fn without_written(config: &Config, edits: &Edits) -> Result<(Edits, Vec<Line>)> {
+fn without_written(config: &Codebase, edits: &Edits) -> Result<(Edits, Vec<Line>)> {
     let written = MovedBlocks::new(config.moved_blocks());
     let (mut fresh, mut rests) = (edits.clone(), Vec::new());
     fresh.moves.clear();
@@ -66,7 +66,7 @@ fn without_written(config: &Config, edits: &Edits) -> Result<(Edits, Vec<Line>)>
 }
 
 /// A block goes into a module if it holds for every caller of that, and else into the root with full addresses.
-fn place_all(sources: &Sources, config: &Config, lines: &[Line]) -> Result<Vec<NewMoved>> {
+fn place_all(sources: &Codebase, config: &Codebase, lines: &[Line]) -> Result<Vec<NewMoved>> {
     let (mut inner, mut problems) = (Vec::new(), Vec::new());
     for (from, to) in lines {
         let depth = shared_depth(from, to);
@@ -95,7 +95,7 @@ fn place_all(sources: &Sources, config: &Config, lines: &[Line]) -> Result<Vec<N
         let (folder, from, to) = if is_agreed && holds_for_all(config, line, block) {
             (block.folder, block.from.clone(), block.to.clone())
         } else {
-            (Sources::ROOT, line.0.clone(), line.1.clone())
+            (Codebase::ROOT, line.0.clone(), line.1.clone())
         };
         blocks.push(NewMoved { folder, from, to });
     }
@@ -126,8 +126,8 @@ fn within(end: &Endpoint, depth: usize) -> Endpoint {
 }
 
 /// Whether the module's own code calls for the move. Other keys may come from what this root passes in.
-fn holds_for_all(config: &Config, (from, to): &Line, block: &NewMoved) -> bool {
-    let repetition = |end: &Endpoint| config.declaration(end).map(|it| &it.repetition);
+fn holds_for_all(config: &Codebase, (from, to): &Line, block: &NewMoved) -> bool {
+    let repetition = |end: &Endpoint| config.declaration(end).map(|it| &it.instances);
     let is_gone = repetition(from).is_none_or(|it| !it.admits(from.last_key()));
     let is_first = |key: &Key| matches!(key, Key::None | Key::Index(0));
     let is_fixed = match (from.last_key(), to.last_key()) {

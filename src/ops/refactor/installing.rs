@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::addr::Module;
-use crate::config::{Config, Declaration, Directory, InstalledModule, Manifest, in_folder};
+use crate::code::{Codebase, Declaration, Directory, InstalledModule, Manifest, in_folder};
 use crate::error::{Error, Result};
 use crate::paths::{real_path, relative};
 use crate::terraform::CodeCopy;
@@ -15,12 +15,12 @@ use crate::terraform::CodeCopy;
 type Entries = BTreeMap<Module, InstalledModule>;
 
 /// Writes the copy's `modules.json`, and gives its configuration. `old` is what the user's folder declares.
-pub fn install(copy: &CodeCopy, users: &Directory, old: &Config) -> Result<Config> {
+pub fn install(copy: &CodeCopy, users: &Directory, old: &Codebase) -> Result<Codebase> {
     let directory = Directory {
         path: copy.root(),
         data: copy.modules(),
     };
-    let new = Config::load(&directory, old.tool);
+    let new = Codebase::of_root(&directory, old.tool);
     let installed = Manifest::read(users)?.0;
     // `init` downloads a renamed call into another folder, so its `path.module` changes here too.
     let elsewhere = copy.modules().join("renamed");
@@ -50,9 +50,9 @@ pub fn install(copy: &CodeCopy, users: &Directory, old: &Config) -> Result<Confi
 }
 
 /// Each module call with its path, after the call that it is in.
-fn calls(config: &Config) -> impl Iterator<Item = (Module, &Declaration)> {
-    config.modules.iter().flat_map(|(path, module)| {
-        let calls = module.calls.iter();
+fn calls(config: &Codebase) -> impl Iterator<Item = (Module, &Declaration)> {
+    config.all_modules().flat_map(|(path, module)| {
+        let calls = module.module_blocks();
         calls.map(|(name, call)| (path.child(name), call))
     })
 }
@@ -77,9 +77,14 @@ fn local_entry(root: &Path, known: &Entries, path: &Module, call: &Declaration) 
 }
 
 /// Where the old code has a downloaded call, if that is not at `path`.
-fn former_path(old: &Config, new: &Config, path: &Module, call: &Declaration) -> Option<Module> {
+fn former_path(
+    old: &Codebase,
+    new: &Codebase,
+    path: &Module,
+    call: &Declaration,
+) -> Option<Module> {
     let is_same =
-        |other: &Declaration| other.source == call.source && other.version == call.version;
+        |other: &Declaration| other.source == call.source && other.version() == call.version();
     if old.call(path).is_some_and(is_same) {
         return None;
     }

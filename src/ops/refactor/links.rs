@@ -6,12 +6,13 @@ use std::path::Path;
 use foldhash::HashMap;
 
 use super::FileEdit;
+use crate::code::Codebase;
 use crate::error::{Error, ErrorKind, Result};
 use crate::paths::real_path;
-use crate::rewrite::{ChangedFile, Sources};
+use crate::rewrite::ChangedFile;
 
 /// Finds the real path of each file. It refuses one whose hard links would need different texts.
-pub fn resolve(sources: &Sources, files: Vec<ChangedFile>) -> Result<Vec<FileEdit>> {
+pub fn resolve(sources: &Codebase, files: Vec<ChangedFile>) -> Result<Vec<FileEdit>> {
     let edits = files.into_iter().map(|file| FileEdit {
         real: real_path(&sources.root.join(&file.path)),
         name: file.path,
@@ -51,7 +52,7 @@ fn identity(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().map(|it| (it.dev(), it.ino()))
 }
 
-fn disagreements(sources: &Sources, edits: &[FileEdit]) -> Vec<Error> {
+fn disagreements(sources: &Codebase, edits: &[FileEdit]) -> Vec<Error> {
     let by_name: HashMap<&str, &FileEdit> = edits.iter().map(|it| (&*it.name, it)).collect();
     let existing = edits
         .iter()

@@ -13,10 +13,11 @@ use bytes::Bytes;
 pub use verify::Comparison;
 pub use writing::Failure;
 
+use crate::code::Codebase;
 use crate::error::Result;
 use crate::formats::diff::{self, Line};
 use crate::formats::masking::Masker;
-use crate::rewrite::{Move, Note, Rewrite, Sources};
+use crate::rewrite::{Move, Note, Rewrite};
 
 /// One file to write.
 pub struct FileEdit {
@@ -31,7 +32,7 @@ pub struct FileEdit {
 
 /// Edits, with the code that they were worked out from.
 pub struct Refactoring {
-    sources: Sources,
+    sources: Codebase,
     pub edits: Vec<FileEdit>,
     pub moves: Vec<Move>,
     pub notes: Vec<Note>,
@@ -41,12 +42,12 @@ pub struct Refactoring {
 }
 
 /// Reads the module in a folder, with its local modules.
-pub fn read(folder: &Path) -> Result<Sources> {
+pub fn read(folder: &Path) -> Result<Codebase> {
     if !folder.is_dir() {
         let hint = "run this in the module's folder, or name it with -C DIR";
         return Err(super::check::no_module_in(folder).hint(hint));
     }
-    Sources::read(folder)
+    Codebase::to_edit(folder)
 }
 
 impl FileEdit {
@@ -58,7 +59,7 @@ impl FileEdit {
 }
 
 impl Refactoring {
-    pub fn new(sources: Sources, rewrite: Rewrite) -> Result<Self> {
+    pub fn new(sources: Codebase, rewrite: Rewrite) -> Result<Self> {
         let edits = links::resolve(&sources, rewrite.files)?;
         Ok(Self {
             warnings: links::warnings(&edits),

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::FileEdit;
+use crate::code::Codebase;
 use crate::error::{Error, ErrorKind, Result};
 use crate::paths::real_path;
-use crate::rewrite::Sources;
 use crate::text::some_of;
 
 /// A file that was only read counts too, since it may have gained a reference.
-pub fn check(read: &Sources, edits: &[FileEdit]) -> Result<()> {
-    let now = Sources::read(&read.root).map_err(|error| stale(&error.to_string()))?;
+pub fn check(read: &Codebase, edits: &[FileEdit]) -> Result<()> {
+    let now = Codebase::to_edit(&read.root).map_err(|error| stale(&error.to_string()))?;
     let mut changes = BTreeSet::new();
     let (old, new) = (contents(read), contents(&now));
     for path in old.keys().chain(new.keys()) {
@@ -39,7 +39,7 @@ pub fn check(read: &Sources, edits: &[FileEdit]) -> Result<()> {
     Err(stale(&some_of(changes, 8)))
 }
 
-fn contents(sources: &Sources) -> BTreeMap<&str, &[u8]> {
+fn contents(sources: &Codebase) -> BTreeMap<&str, &[u8]> {
     let files = sources.files.iter();
     files.map(|file| (&*file.path, &*file.bytes)).collect()
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Refactoring, installing};
 use crate::addr::Address;
-use crate::config::Config;
+use crate::code::Codebase;
 use crate::edit::MovedBlocks;
 use crate::error::{Error, ErrorKind, Result};
 use crate::locate::OpenState;
@@ -81,7 +81,7 @@ impl Refactoring {
         let (root, users) = (&self.sources.root, &open.root.module()?.directory);
         let folders = self.sources.folders.iter();
         let copy = CodeCopy::new(root, folders.map(|it| it.real_path.clone()))?;
-        let plan = |files: &Replacements, what: &str| -> Result<(Plan, Config)> {
+        let plan = |files: &Replacements, what: &str| -> Result<(Plan, Codebase)> {
             copy.fill(files)?;
             let config = installing::install(&copy, users, open.root.config()?)?;
             let plan = run_plan_of(context, open, state, &copy).map_err(|error| error.at(what))?;

@@ -8,9 +8,8 @@ use super::lines::{is_blank, joined, rest_of_line, with_comments, with_spacing};
 use super::split::{Mover, Split, TargetId};
 use super::target::as_source;
 use crate::addr::Quoted;
-use crate::config::hcl::{Block, Span};
-use crate::config::{in_folder, is_local_source};
-use crate::rewrite::{Class, FileId, SourceFile, Symbol};
+use crate::code::{Class, FileId, SourceFile, Symbol, in_folder, is_local_source};
+use crate::hcl::{Block, Span};
 
 /// Lines that leave a file, and the call that takes their place, if one does.
 struct Cut {

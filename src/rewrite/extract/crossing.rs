@@ -8,10 +8,9 @@ use foldhash::HashSet;
 use super::split::Split;
 use super::surroundings::{Guard, is_optional};
 use super::value::{Fixed, Shape, Value};
-use crate::addr::Key;
-use crate::config::Repetition;
-use crate::config::hcl::{Span, Step};
-use crate::rewrite::{Class, Position, Symbol, Use};
+
+use crate::code::{Class, KeyKind, Position, Symbol, Use};
+use crate::hcl::{Span, Step};
 
 pub struct Crossing {
     pub value: Value,
@@ -92,10 +91,10 @@ impl<'a> Cutter<'a> {
             let cannot_fail = match value.path.as_slice() {
                 [] => true,
                 [Fixed::Field(field)] => {
-                    repetition.declares(&Key::None) && !may_be_null && self.has(used, field)
+                    repetition == KeyKind::Single && !may_be_null && self.has(used, field)
                 }
                 [Fixed::Key(key), Fixed::Field(field)] => {
-                    repetition.declares(key) && self.has(used, field)
+                    index.always_has(folder, &used.symbol, key) && self.has(used, field)
                 }
                 _ => false,
             };
@@ -116,7 +115,7 @@ impl<'a> Cutter<'a> {
     }
 
     /// Only the first attribute crosses, from each instance if there are several.
-    fn first_field(&self, used: &Use, repetition: &Repetition) -> Option<Crossing> {
+    fn first_field(&self, used: &Use, repetition: &KeyKind) -> Option<Crossing> {
         let (selector, field) = match used.steps {
             [Step::Field(field), ..] => (None, field),
             [selector, Step::Field(field), ..] => (Some(selector), field),
@@ -127,8 +126,8 @@ impl<'a> Cutter<'a> {
         }
         let step = Fixed::Field(field.text.clone());
         match (repetition, selector) {
-            (Repetition::Single, None) => Some(Crossing::of_path(used, vec![step])),
-            (Repetition::Single | Repetition::Count(_), Some(splat @ Step::Splat(_))) => {
+            (KeyKind::Single, None) => Some(Crossing::of_path(used, vec![step])),
+            (KeyKind::Single | KeyKind::Count, Some(splat @ Step::Splat(_))) => {
                 let is_dotted = self.split.is_dotted(used.file, splat);
                 let splat = match used.steps.get(2) {
                     None => "",
@@ -139,10 +138,10 @@ impl<'a> Cutter<'a> {
                 let crossing = Crossing::of_path(used, vec![Fixed::Splat, step]);
                 Some(Crossing { splat, ..crossing })
             }
-            (Repetition::Count(_) | Repetition::ForEach(_), Some(index @ Step::Index(..))) => {
+            (KeyKind::Count | KeyKind::ForEach, Some(index @ Step::Index(..))) => {
                 let mut crossing = Crossing::of_path(used, Vec::new());
                 crossing.dropped = Some(index.end()..field.span.end);
-                if matches!(repetition, Repetition::Count(_)) {
+                if matches!(repetition, KeyKind::Count) {
                     crossing.value.path.push(Fixed::Splat);
                 } else {
                     crossing.value.shape = Shape::ByKey;
@@ -171,7 +170,7 @@ impl<'a> Cutter<'a> {
     /// An item of `depends_on` is never evaluated, so a key in it may not exist, and is left out.
     fn dependency(&self, used: &Use) -> Crossing {
         let is_one_output = used.symbol.class == Class::Call
-            && self.split.repetition(&used.symbol) == Repetition::Single
+            && self.split.repetition(&used.symbol) == KeyKind::Single
             && matches!(used.steps, [Step::Field(_)]);
         if is_one_output {
             return Crossing::of_path(used, leading_path(used));

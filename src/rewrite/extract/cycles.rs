@@ -11,8 +11,8 @@ use super::crossing::{leading_path, named_output};
 use super::providers::{configured_by, used_by};
 use super::split::Split;
 use crate::addr::Place;
-use crate::config::ProviderLocalName;
-use crate::rewrite::{Class, Editor, FolderId, Index, Symbol, Use};
+use crate::code::{Class, FolderId, Index, ProviderLocalName, Symbol, Use};
+use crate::rewrite::Editor;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Node {

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::split::Split;
-use crate::config::hcl::Span;
-use crate::rewrite::{Edit, Editor, FileId, Use, Why, splice};
+use crate::code::{FileId, Use};
+use crate::hcl::Span;
+use crate::rewrite::{Edit, Editor, Why, splice};
 
 pub struct Edits<'a, 's> {
     split: &'a Split<'a>,

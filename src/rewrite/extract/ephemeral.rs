@@ -5,8 +5,8 @@ use foldhash::HashSet;
 use super::split::Split;
 use super::target::is_set;
 use super::value::{Fixed, Shape, Value};
-use crate::config::hcl::{Form, Span};
-use crate::rewrite::{Class, FileId, Symbol, Use};
+use crate::code::{Class, FileId, Symbol, Use};
+use crate::hcl::{Form, Span};
 
 pub struct Ephemeral<'a> {
     split: &'a Split<'a>,

@@ -7,8 +7,7 @@ use super::split::Split;
 use super::target::{Module, Target, is_set};
 use super::value::{Shape, Value};
 use crate::addr::Quoted;
-use crate::config::ProviderLocalName;
-use crate::rewrite::{Class, Declaration, Role, Symbol};
+use crate::code::{Class, Definition, ProviderLocalName, Role, Symbol};
 
 /// A name with its expression.
 type Argument = (String, String);
@@ -90,7 +89,7 @@ fn variable(split: &Split, value: &Value) -> Vec<Argument> {
     let declarations = split.index.declarations(split.folder, &value.symbol);
     // Terraform and OpenTofu each read their own declaration, and the value arrives converted and
     // marked by that one.
-    let is_main = |it: &&Declaration| split.file(it.file).role == Role::Main;
+    let is_main = |it: &&Definition| split.file(it.file).role == Role::Main;
     let differs_by_tool = declarations.iter().filter(is_main).count() > 1;
     let is_carried = |name: &&str| !(differs_by_tool && matches!(*name, "type" | "sensitive"));
     let copied = |name| {

@@ -1,8 +1,8 @@
 //! Whole lines: the comments that belong to a block, and new lines within one.
 
-use crate::config::hcl::{Block, Expression, Form, Span};
-use crate::rewrite::file::INDENT;
-use crate::rewrite::{Edit, SourceFile};
+use crate::code::{INDENT, SourceFile};
+use crate::hcl::{Block, Expression, Form, Span};
+use crate::rewrite::Edit;
 
 /// Where the line ends, past its line break, if only blanks and comments are left of it.
 pub fn rest_of_line(file: &SourceFile, mut at: usize) -> Option<usize> {

@@ -34,8 +34,9 @@ use target::Target;
 pub use why::Why;
 use wiring::Wiring;
 
-use super::{Class, Editor, Extraction, FolderId, Index, Note, Position, Role, Symbol};
-use crate::config::hcl::{Form, Step};
+use super::{Editor, Extraction, Note};
+use crate::code::{Class, FolderId, Index, Position, Role, Symbol};
+use crate::hcl::{Form, Step};
 
 pub fn extract(
     index: &Index,

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::value::{Fixed, Shape, Value};
 use crate::addr::{Key, continues_name, is_name};
-use crate::rewrite::{Class, Symbol};
+use crate::code::{Class, Symbol};
 
 /// What a `module` block keeps for itself, so that no variable may be called so.
 pub const RESERVED: [&str; 11] = [

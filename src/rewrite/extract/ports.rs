@@ -6,9 +6,8 @@ use super::names::{Names, RESERVED};
 use super::split::Split;
 use super::target::{Existing, Target, is_set, only_declaration};
 use super::value::{Fixed, Shape, Value};
-use crate::config::Repetition;
-use crate::config::hcl::{Block, Expression};
-use crate::rewrite::{Class, Declaration, Symbol};
+use crate::code::{Class, Definition, KeyKind, Symbol};
+use crate::hcl::{Block, Expression};
 
 pub struct Port {
     pub name: String,
@@ -26,7 +25,7 @@ pub struct Ports<'a> {
     variable_names: Names,
     output_names: Names,
     /// The variables that the module has already, by the expression that its call gives them.
-    passed: HashMap<String, Vec<(&'a str, &'a Declaration<'a>)>>,
+    passed: HashMap<String, Vec<(&'a str, &'a Definition<'a>)>>,
 }
 
 impl<'a> Ports<'a> {
@@ -89,11 +88,11 @@ impl<'a> Ports<'a> {
 
     /// Whether a variable gives back just what it is given: it neither converts it, nor marks it,
     /// nor puts a default in the place of null.
-    fn leaves_unchanged(&self, variable: &Declaration, value: &Value, is_ephemeral: bool) -> bool {
+    fn leaves_unchanged(&self, variable: &Definition, value: &Value, is_ephemeral: bool) -> bool {
         let Split { index, folder, .. } = *self.split;
         let origin = only_declaration(index, folder, &value.symbol);
         let outer = origin.filter(|_| value.symbol.class == Class::Variable);
-        let is_marked = |it: &Declaration, mark| is_set(std::slice::from_ref(it), mark);
+        let is_marked = |it: &Definition, mark| is_set(std::slice::from_ref(it), mark);
         if is_marked(variable, "ephemeral") != is_ephemeral
             || is_marked(variable, "sensitive")
                 && !outer.is_some_and(|it| is_marked(it, "sensitive"))
@@ -101,7 +100,7 @@ impl<'a> Ports<'a> {
         {
             return false;
         }
-        let type_of = |it: &Declaration| {
+        let type_of = |it: &Definition| {
             let written = self.split.text(it.file, &argument(it.block, "type")?.span);
             Some(written.split_whitespace().collect::<String>())
         };
@@ -116,7 +115,7 @@ impl<'a> Ports<'a> {
 fn new_port(split: &Split, names: &mut Names, value: &Value, is_ephemeral: bool) -> Port {
     let is_collection = value.path.is_empty()
         && value.symbol.class != Class::Call
-        && split.repetition(&value.symbol) != Repetition::Single;
+        && split.repetition(&value.symbol) != KeyKind::Single;
     let is_plural = is_collection || value.is_of_each();
     Port {
         name: names.choose(value, split.new_name(&value.symbol), is_plural),
@@ -128,7 +127,7 @@ fn new_port(split: &Split, names: &mut Names, value: &Value, is_ephemeral: bool)
 fn passed<'a>(
     split: &Split<'a>,
     module: Existing<'a>,
-) -> HashMap<String, Vec<(&'a str, &'a Declaration<'a>)>> {
+) -> HashMap<String, Vec<(&'a str, &'a Definition<'a>)>> {
     let mut passed: HashMap<String, Vec<_>> = HashMap::default();
     for argument in &module.call.block.body.attributes {
         let name = argument.name.text.as_str();
@@ -154,7 +153,7 @@ fn replaces_null(variable: &Block) -> bool {
 }
 
 /// Whether the value is known to be a string without a schema.
-fn is_text(value: &Value, origin: Option<&Declaration>) -> bool {
+fn is_text(value: &Value, origin: Option<&Definition>) -> bool {
     let local = origin.and_then(|it| it.local);
     match value.symbol.class {
         _ if value.shape != Shape::Plain => false,

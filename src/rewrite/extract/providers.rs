@@ -8,9 +8,8 @@ use super::requirements::Requirements;
 use super::split::{Split, TargetId};
 use super::target::{Existing, file_in};
 use crate::addr::Place;
-use crate::config::ProviderLocalName as LocalName;
-use crate::config::hcl::{Block, Expression, Form, Step};
-use crate::rewrite::{Class, FolderId, Role, Sources, Symbol};
+use crate::code::{Class, Codebase, FolderId, ProviderLocalName as LocalName, Role, Symbol};
+use crate::hcl::{Block, Expression, Form, Step};
 
 /// The provider of `terraform_data`, which needs neither an entry nor passing.
 const BUILT_IN: &str = "terraform";
@@ -158,7 +157,7 @@ fn passable(split: &Split, required: &Requirements) -> BTreeSet<LocalName> {
     let sources = split.index.sources;
     let mut names: BTreeSet<LocalName> = required.names().map(default).collect();
     // A root that expects aliases is written to be called, by callers that are not in sight.
-    if required.expects_aliases() && split.folder == Sources::ROOT {
+    if required.expects_aliases() && split.folder == Codebase::ROOT {
         names.clear();
     }
     for (caller, call) in &sources.folders[split.folder].callers {
@@ -257,7 +256,7 @@ pub fn used_by(block: &Block) -> Vec<Option<LocalName>> {
 }
 
 /// The `provider` blocks of a folder.
-fn configured(sources: &Sources, folder: FolderId) -> impl Iterator<Item = (LocalName, &Block)> {
+fn configured(sources: &Codebase, folder: FolderId) -> impl Iterator<Item = (LocalName, &Block)> {
     sources
         .blocks(folder)
         .filter_map(|(_, block)| Some((configured_by(block)?, block)))

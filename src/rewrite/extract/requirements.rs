@@ -6,9 +6,8 @@ use super::edits::Edits;
 use super::lines::{add_to_block, add_to_list, add_to_object, assignments, braced, joined};
 use super::split::Split;
 use crate::addr::{ProviderSource, Quoted};
-use crate::config::ProviderLocalName;
-use crate::config::hcl::{Block, Expression, Form};
-use crate::rewrite::{FileId, FolderId, Sources};
+use crate::code::{Codebase, FileId, FolderId, ProviderLocalName};
+use crate::hcl::{Block, Expression, Form};
 
 #[derive(Default)]
 pub struct Requirements<'a> {
@@ -18,7 +17,7 @@ pub struct Requirements<'a> {
 }
 
 impl<'a> Requirements<'a> {
-    pub fn of(sources: &'a Sources, folder: FolderId) -> Self {
+    pub fn of(sources: &'a Codebase, folder: FolderId) -> Self {
         let mut requirements = Self::default();
         let blocks = sources.blocks(folder);
         for (file, settings) in blocks.filter(|(_, block)| block.kind == "terraform") {

@@ -8,18 +8,16 @@ use super::Why;
 use super::surroundings::{Surroundings, Survey};
 use super::target::{Target, only_declaration, plain_declaration};
 use crate::addr::{Name, Place};
-use crate::config::Repetition;
-use crate::config::hcl::{Span, Step};
-use crate::rewrite::{
-    Class, Declaration, Editor, Extraction, FileId, FolderId, Index, SourceFile, Symbol, Use,
-};
+use crate::code::{Class, Definition, FileId, FolderId, Index, KeyKind, SourceFile, Symbol, Use};
+use crate::hcl::{Span, Step};
+use crate::rewrite::{Editor, Extraction};
 
 /// A position in `Split::targets`.
 pub type TargetId = usize;
 
 /// A block or a local that leaves.
 pub struct Mover<'a> {
-    pub declaration: &'a Declaration<'a>,
+    pub declaration: &'a Definition<'a>,
     pub target: TargetId,
     pub to: Symbol,
 }
@@ -96,7 +94,7 @@ impl<'a> Split<'a> {
     fn add(
         &mut self,
         from: &Symbol,
-        declaration: &'a Declaration<'a>,
+        declaration: &'a Definition<'a>,
         target: TargetId,
         to: &Symbol,
     ) {
@@ -161,9 +159,9 @@ impl<'a> Split<'a> {
         self.movers.get(symbol).map_or(symbol, |mover| &mover.to)
     }
 
-    pub fn repetition(&self, symbol: &Symbol) -> Repetition {
+    pub fn repetition(&self, symbol: &Symbol) -> KeyKind {
         match symbol.class {
-            Class::Local => Repetition::Single,
+            Class::Local => KeyKind::Single,
             _ => self.index.repetition(self.folder, symbol),
         }
     }
@@ -188,7 +186,7 @@ impl<'a> Split<'a> {
     }
 
     /// The declarations of a symbol in the module of this call. A downloaded one is not read.
-    pub fn inside(&self, call: &Name, symbol: &Symbol) -> &'a [Declaration<'a>] {
+    pub fn inside(&self, call: &Name, symbol: &Symbol) -> &'a [Definition<'a>] {
         match self.index.sources.folders[self.folder].calls.get(call) {
             Some(folder) => self.index.declarations(*folder, symbol),
             None => &[],

@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
-use crate::config::hcl::{Block, Body, Expression, Form, Span, Step};
-use crate::rewrite::SourceFile;
+use crate::code::SourceFile;
+use crate::hcl::{Block, Body, Expression, Form, Span, Step};
 
 /// Why a reference that would fail may do no harm where it stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
@@ -105,10 +105,10 @@ impl<'a> Survey<'a> {
                     self.expression(file, value, around);
                 }
             }
-            Form::Compound(parts) if chooses(file, &expression.span, parts) => {
+            Form::Compound(joint, parts) if joint.chooses() => {
                 self.expressions(file, parts, &around.guarded(Guard::Condition));
             }
-            Form::Compound(parts) => self.expressions(file, parts, around),
+            Form::Compound(_, parts) => self.expressions(file, parts, around),
             Form::For(each) => {
                 self.expression(file, &each.collection, around);
                 self.expressions(file, &each.body, &around.guarded(Guard::Condition));
@@ -116,6 +116,7 @@ impl<'a> Survey<'a> {
             Form::Call {
                 function,
                 arguments,
+                ..
             } => self.call(file, &expression.span, function, arguments, around),
             Form::Traversal { root, steps } => {
                 self.references.insert(root.span.start, around.clone());
@@ -198,17 +199,6 @@ fn gaps<'a>(
     starts
         .zip(ends)
         .map(|(start, end)| file.text(&(start..end)))
-}
-
-/// Whether an operation or a template may pass over some of its parts. The tree keeps no operators,
-/// so they are looked for in the text. To see one where there is none is harmless.
-fn chooses(file: &SourceFile, span: &Span, parts: &[Expression]) -> bool {
-    let has_mark = |gap: &[u8]| {
-        ["?", "&&", "||", "%{"]
-            .iter()
-            .any(|mark| memchr::memmem::find(gap, mark.as_bytes()).is_some())
-    };
-    gaps(file, span, parts).any(has_mark)
 }
 
 /// Whether a call has no comment and no `...` among its arguments.

@@ -3,11 +3,11 @@
 use super::Why;
 use super::surroundings::is_single;
 use crate::addr::{Name, Place};
-use crate::config::in_folder;
-use crate::rewrite::{Declaration, Editor, FolderId, Index, Sources, Symbol};
+use crate::code::{Codebase, Definition, FolderId, Index, Symbol, in_folder};
+use crate::rewrite::Editor;
 
 pub struct Target<'a> {
-    sources: &'a Sources,
+    sources: &'a Codebase,
     pub call: Name,
     /// Its folder, from the root.
     pub path: String,
@@ -26,7 +26,7 @@ pub enum Module<'a> {
 #[derive(Clone, Copy)]
 pub struct Existing<'a> {
     pub folder: FolderId,
-    pub call: &'a Declaration<'a>,
+    pub call: &'a Definition<'a>,
 }
 
 impl<'a> Target<'a> {
@@ -134,7 +134,12 @@ impl<'a> Existing<'a> {
                 }
             }
         }
-        for place in sources.calls_from_other_roots(folder) {
+        let units = sources
+            .units
+            .iter()
+            .filter(|(_, runs)| *runs == folder)
+            .map(|(unit, _)| &unit.place);
+        for place in units.chain(&sources.folders[folder].unsure_callers) {
             is_shared = true;
             editor.refuse(place.clone(), Why::Shared(name.clone()));
         }
@@ -148,7 +153,7 @@ pub fn plain_declaration<'a>(
     folder: FolderId,
     symbol: &Symbol,
     editor: &mut Editor,
-) -> Option<&'a Declaration<'a>> {
+) -> Option<&'a Definition<'a>> {
     let plain = only_declaration(index, folder, symbol);
     if plain.is_none() {
         for declaration in index.declarations(folder, symbol) {
@@ -165,7 +170,7 @@ pub fn only_declaration<'a>(
     index: &'a Index<'a>,
     folder: FolderId,
     symbol: &Symbol,
-) -> Option<&'a Declaration<'a>> {
+) -> Option<&'a Definition<'a>> {
     match index.declarations(folder, symbol) {
         [only] if index.sources.files[only.file].is_editable() => Some(only),
         _ => None,
@@ -173,14 +178,14 @@ pub fn only_declaration<'a>(
 }
 
 /// Whether the declarations, with any override merged in, set an argument to `true`.
-pub fn is_set(declarations: &[Declaration], name: &str) -> bool {
+pub fn is_set(declarations: &[Definition], name: &str) -> bool {
     let mut all = declarations.iter().rev();
     let argument = all.find_map(|it| it.block.body.attribute(name));
     argument.is_some_and(|it| it.value.name_or_text() == Some("true"))
 }
 
 /// The path of a folder's `.tf` file with this stem, or a longer one if a `.tofu` file would hide that.
-pub fn file_in(sources: &Sources, folder: &str, stem: &str) -> String {
+pub fn file_in(sources: &Codebase, folder: &str, stem: &str) -> String {
     let mut path = in_folder(folder, stem);
     while sources.file_at(&format!("{path}.tofu")).is_some() {
         path.push_str("_extracted");

@@ -3,8 +3,8 @@
 use std::fmt::{self, Display};
 
 use crate::addr::Key;
-use crate::config::hcl::Step;
-use crate::rewrite::Symbol;
+use crate::code::Symbol;
+use crate::hcl::Step;
 
 /// Each distinct value has one variable or output.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,8 +1,7 @@
 //! Why an extraction is refused.
 
 use crate::addr::Name;
-use crate::config::ProviderLocalName;
-use crate::rewrite::Symbol;
+use crate::code::{ProviderLocalName, Symbol};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Why {

@@ -12,8 +12,8 @@ use super::split::{Split, TargetId};
 use super::target::only_declaration;
 use super::value::Value;
 use crate::addr::Quoted;
-use crate::config::hcl::{Block, Body, Expression, Form, Step};
-use crate::rewrite::{Class, FileId, Position, Symbol, Use};
+use crate::code::{Class, FileId, Position, Symbol, Use};
+use crate::hcl::{Block, Body, Expression, Form, Step};
 
 pub struct Wiring<'a> {
     split: &'a Split<'a>,

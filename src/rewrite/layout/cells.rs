@@ -2,7 +2,7 @@
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::config::hcl::{Piece, Span, pieces};
+use crate::hcl::{Piece, Span, pieces};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Column {

@@ -4,9 +4,10 @@ use proptest::prelude::*;
 use proptest::sample::{Index as Pick, select};
 
 use super::*;
-use crate::config::hcl::{Span, pieces};
+use crate::code::{Class, Codebase, Index, Position};
 use crate::edit::Pair;
-use crate::rewrite::{Class, Index, Position, Sources, Why, refactor};
+use crate::hcl::{Span, pieces};
+use crate::rewrite::{Why, refactor};
 
 const MAIN: &str = r#"variable "v" {
   type = list(string) # t.a
@@ -101,7 +102,7 @@ fn damaged(damage: &[Damage]) -> String {
             .unwrap_or(&text[it.other_piece.get(&spans).clone()]);
         let kept = &text[..if it.keeps_piece { end } else { start }];
         let changed = [kept, new, &text[end..]].concat();
-        if crate::config::hcl::parse(changed.as_bytes()).is_ok() {
+        if crate::hcl::parse(changed.as_bytes()).is_ok() {
             text = changed;
         }
     }
@@ -109,7 +110,7 @@ fn damaged(damage: &[Damage]) -> String {
 }
 
 /// Whether every reference finds its declaration.
-fn is_whole(sources: &Sources) -> bool {
+fn is_whole(sources: &Codebase) -> bool {
     let index = Index::new(sources);
     let files = 0..sources.files.len();
     let mut uses = files.flat_map(|file| index.uses_in(file, &(0..usize::MAX)));
@@ -126,7 +127,7 @@ proptest! {
     fn a_damaged_module_is_refused_or_keeps_its_references(damage in any_damage(), (from, to) in select(PAIRS)) {
         let main = damaged(&damage);
         let root = folder_with(&[("main.tf", &main), ("m/main.tf", INNER)]);
-        let Ok(sources) = Sources::read(root.path()) else { return Ok(()) };
+        let Ok(sources) = Codebase::to_edit(root.path()) else { return Ok(()) };
         let outcome = refactor(&sources, &[Pair::parse(from, to, None).unwrap()], None);
         match outcome {
             Ok(rewrite) => {
@@ -135,7 +136,7 @@ proptest! {
                     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
                     std::fs::write(path, file.after).unwrap();
                 }
-                let after = Sources::read(root.path()).unwrap();
+                let after = Codebase::to_edit(root.path()).unwrap();
                 prop_assert!(is_whole(&after) || !is_whole(&sources), "{}", main);
             }
             Err(refusals) => {

@@ -36,7 +36,10 @@ fn side(marked: &str, which: usize) -> String {
 
 /// The ends of each moved block in a file, as `FROM -> TO`.
 fn moves_in(text: &str) -> Vec<String> {
-    let blocks = crate::config::ModuleConfig::moved_blocks("moved.tf", text, false).unwrap();
+    let blocks = crate::code::moved_blocks(
+        &crate::code::SourceFile::alone("moved.tf", text.as_bytes(), false).unwrap(),
+    )
+    .unwrap();
     blocks
         .iter()
         .map(|it| format!("{} -> {}", it.from, it.to))

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use crate::addr::{AttributePath, Key, Mode, Module, Resource, Segment};
-use crate::config::{Config, Reference, Subject};
+use crate::addr::{AttributePath, Key, Module, Resource, Segment};
+use crate::code::{Class, Codebase, Reference, Subject, Symbol};
 use crate::infer::plan::ids::TargetId;
 use crate::tfplan::{Node, Plan};
 
@@ -43,7 +43,7 @@ struct Scope<'a> {
 
 pub struct Resolver<'a> {
     plan: &'a Plan,
-    config: &'a Config,
+    config: &'a Codebase,
     instances: HashMap<&'a Resource, Group>,
     module_keys: HashMap<Module, BTreeSet<Key>>,
     /// What a reference in a module led to, with the key that was picked from it.
@@ -97,7 +97,7 @@ impl Referents {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(plan: &'a Plan, config: &'a Config) -> Self {
+    pub fn new(plan: &'a Plan, config: &'a Codebase) -> Self {
         let mut instances: HashMap<&Resource, Vec<TargetId>> = HashMap::default();
         let mut module_keys: HashMap<Module, BTreeSet<Key>> = HashMap::default();
         for (at, change) in plan
@@ -143,7 +143,7 @@ impl<'a> Resolver<'a> {
         let written = self
             .config
             .resource(&address.resource)
-            .map(|declaration| &declaration.references);
+            .map(|declaration| declaration.references());
         let mut arguments: BTreeMap<Vec<&Reference>, Vec<AttributePath>> = BTreeMap::new();
         for path in paths {
             let planned = node
@@ -242,8 +242,10 @@ impl<'a> Resolver<'a> {
             .filter(|it| !matches!(it.subject, Subject::EachKey | Subject::EachValue));
         let picked = Some(scope.own_key);
         let mut referents = self.expression(sources.clone(), Scope { picked, ..scope });
-        referents.is_loose |=
-            sources.any(|it| matches!(it.subject, Subject::Local(_) | Subject::Variable(_)));
+        referents.is_loose |= sources.any(|it| {
+            it.symbol()
+                .is_some_and(|it| matches!(it.class, Class::Local | Class::Variable))
+        });
         referents
     }
 
@@ -281,27 +283,19 @@ impl<'a> Resolver<'a> {
             picked: written_key.as_ref().or(scope.picked),
             module,
         };
-        match &reference.subject {
-            Subject::Variable(name) if !module.is_root() => self.variable(name, inner),
-            Subject::Local(name) => {
-                Some(self.expression(config.module(module)?.locals.get(&**name)?, inner))
+        let Some(symbol @ Symbol { class, name, .. }) = reference.symbol() else {
+            return (reference.subject != Subject::Unreadable).then(Referents::default);
+        };
+        match (class, symbol.resource(module.clone())) {
+            (Class::Variable, _) if !module.is_root() => self.variable(name, inner),
+            (Class::Local, _) => {
+                Some(self.expression(config.module(module)?.local_references(name)?, inner))
             }
-            Subject::Call(name) => {
+            (Class::Call, _) => {
                 Some(self.call(&module.child(name), &reference.steps, scope.picked))
             }
-            Subject::Resource { mode, kind, name } => {
-                let resource = Resource {
-                    module: module.clone(),
-                    mode: *mode,
-                    kind: kind.clone(),
-                    name: name.clone(),
-                };
-                match mode {
-                    Mode::Data => self.data(&resource, scope.picked),
-                    Mode::Managed => self.managed(&resource, written_key.as_ref(), scope.picked),
-                }
-            }
-            Subject::Unreadable => None,
+            (Class::Data, Some(resource)) => self.data(&resource, scope.picked),
+            (_, Some(resource)) => self.managed(&resource, written_key.as_ref(), scope.picked),
             _ => Some(Referents::default()),
         }
     }
@@ -322,7 +316,7 @@ impl<'a> Resolver<'a> {
     fn variable(&mut self, name: &str, scope: Scope) -> Option<Referents> {
         let module = scope.module;
         let call = self.plan.graph.calls.get(&module.keyless())?;
-        let for_each = self.for_each(call, self.config.call(module).map(|call| &call.references));
+        let for_each = self.for_each(call, self.config.call(module).map(|call| call.references()));
         let outer = module.prefix(module.depth() - 1);
         let given = call
             .arguments

@@ -23,7 +23,7 @@ use super::knowledge::{Knowledge, TriedPair};
 use super::roles::Profile;
 use super::spelling;
 use crate::addr::{Address, AttributePath, Name, Segment};
-use crate::config::{Config, Removed};
+use crate::code::{Codebase, Removed};
 use crate::infer::providers::loses_its_alias;
 use crate::state::State;
 use crate::tfplan::compare::{Comparison, Difference, Order};
@@ -53,7 +53,7 @@ pub struct Class {
 pub struct Facts<'a> {
     pub plan: &'a Plan,
     pub state: &'a State,
-    pub config: &'a Config,
+    pub config: &'a Codebase,
     pub removed: Removed,
     /// The paths in which the user says that a difference does not count.
     pub ignored: Vec<AttributePath>,
@@ -82,7 +82,7 @@ impl<'a> Facts<'a> {
     pub fn new(
         plan: &'a Plan,
         state: &'a State,
-        config: &'a Config,
+        config: &'a Codebase,
         knowledge: &Knowledge<'a>,
         outdated: &BTreeMap<TargetId, Vec<AttributePath>>,
         resolver: &mut Resolver,

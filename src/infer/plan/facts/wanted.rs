@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::addr::{AttributePath, Segment};
-use crate::config::Config;
+use crate::code::Codebase;
 use crate::infer::plan::spelling;
 use crate::tfplan::{Plan, PlannedChange};
 
@@ -20,7 +20,7 @@ impl Wanted {
     /// The values at the `outdated` paths count as unknown.
     pub fn of(
         plan: &Plan,
-        config: &Config,
+        config: &Codebase,
         change: &PlannedChange,
         outdated: &[AttributePath],
     ) -> Self {
@@ -29,7 +29,7 @@ impl Wanted {
             values: change.after.clone(),
             unknown: change.unknown.clone(),
             unmanaged: declaration
-                .map(|it| with_repeats(&it.ignore_changes))
+                .map(|it| with_repeats(&it.ignore_changes()))
                 .unwrap_or_default(),
         };
         if !change.is_kept() && outdated.is_empty() {
@@ -40,7 +40,9 @@ impl Wanted {
             .into_iter()
             .flat_map(|it| it.arguments.keys())
             .collect();
-        let written = declaration.into_iter().flat_map(|it| it.references.keys());
+        let written = declaration
+            .into_iter()
+            .flat_map(|it| it.references().keys());
         let dynamic: Vec<&AttributePath> = written
             .filter(|it| !arguments.iter().any(|other| other.overlaps(it)))
             .collect();

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::kindred::Newcomers;
 use crate::addr::{Address, AttributePath, Deposed};
-use crate::config::Removed;
+use crate::code::Removed;
 use crate::hint::{Hint, Next};
 use crate::infer::plan::Matching;
 use crate::infer::plan::ids::{SourceId, TargetId};

@@ -8,7 +8,7 @@ use super::explain::Explainer;
 use super::leftovers::Leftover;
 use super::reasons;
 use crate::addr::{Address, Name};
-use crate::config::Removed;
+use crate::code::Removed;
 use crate::edit::Move;
 use crate::infer::plan::Matching;
 use crate::infer::plan::ids::SourceId;

@@ -1,0 +1,200 @@
+//! The folders that were read, and the questions that can be asked of them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::declaration::Declaration;
+use super::file::{FileId, FolderId, Role, SourceFile};
+use super::files::{Disk, Files};
+use super::folder::Folder;
+use super::names::{Tool, holds_configuration, in_folder};
+use super::symbol::Symbol;
+use super::unit::Unit;
+use crate::addr::{Endpoint, Module, MovedBlock, Resource};
+use crate::error::{Error, Result};
+use crate::hcl::Block;
+use crate::paths::{normalised, real_path, relative};
+
+#[derive(Default)]
+pub struct Codebase {
+    /// The folder that the user named.
+    pub root: PathBuf,
+    /// That folder, then the modules that it calls, and then, for an edit, the code that uses any of them.
+    pub folders: Vec<Folder>,
+    pub files: Vec<Arc<SourceFile>>,
+    /// The folder that each path of calls from the root leads to. The paths have no keys.
+    pub modules: BTreeMap<Module, FolderId>,
+    /// The folders that could not be read, by their paths of calls.
+    pub unread: BTreeMap<Module, String>,
+    /// For an edit, the Terragrunt units that run one of the folders.
+    pub units: Vec<(Unit, FolderId)>,
+    /// Why some code is missing. Whoever draws conclusions from absence must refuse on these.
+    pub gaps: Vec<Error>,
+    /// The tool whose files were read, where that is known.
+    pub tool: Option<Tool>,
+    pub(super) file_by_path: HashMap<String, FileId>,
+    pub(super) folder_by_real_path: HashMap<PathBuf, FolderId>,
+}
+
+impl Codebase {
+    pub const ROOT: FolderId = 0;
+
+    /// A module that declares nothing.
+    pub fn empty() -> Self {
+        Self {
+            folders: vec![Folder::default()],
+            ..Self::default()
+        }
+    }
+
+    pub fn refuse_gaps(&self) -> Result<()> {
+        let mut gaps = self.gaps.clone();
+        gaps.sort_by_cached_key(Error::to_string);
+        gaps.dedup_by_key(|gap| gap.to_string());
+        Error::refuse_all(gaps)
+    }
+
+    /// Each module of the root that could be read, by its path without keys.
+    pub fn all_modules(&self) -> impl Iterator<Item = (&Module, &Folder)> {
+        self.modules
+            .iter()
+            .map(|(path, id)| (path, &self.folders[*id]))
+    }
+
+    pub fn module(&self, instance: &Module) -> Option<&Folder> {
+        Some(&self.folders[*self.modules.get(&instance.keyless())?])
+    }
+
+    pub fn resource(&self, resource: &Resource) -> Option<&Declaration> {
+        self.module(&resource.module)?
+            .declared
+            .get(&Symbol::of_resource(resource))
+    }
+
+    pub fn call(&self, instance: &Module) -> Option<&Declaration> {
+        let (last, outer) = instance.steps().split_last()?;
+        let caller = self.module(&Module::joined(outer, &[]))?;
+        caller.declared.get(&Symbol::call(&last.name))
+    }
+
+    pub fn declaration(&self, endpoint: &Endpoint) -> Option<&Declaration> {
+        match endpoint {
+            Endpoint::Module(module) => self.call(module),
+            Endpoint::Resource(address) => self.resource(&address.resource),
+        }
+    }
+
+    pub fn moved_blocks(&self) -> impl Iterator<Item = (&Module, &MovedBlock)> {
+        self.all_modules()
+            .flat_map(|(path, module)| module.moved.iter().map(move |block| (path, block)))
+    }
+
+    /// Whether the module, or one above it and below `depth`, comes from git or a registry.
+    pub fn is_fetched(&self, module: &Module, depth: usize) -> bool {
+        (depth + 1..=module.depth()).any(|end| {
+            self.call(&module.prefix(end))
+                .is_some_and(Declaration::is_fetched)
+        })
+    }
+
+    /// Whether some user may have an object in a resource or a call.
+    pub fn holds_objects(&self, member: &Declaration) -> bool {
+        let is_filled = |folder: FolderId| self.folders[folder].holds_objects;
+        !member.instances.is_empty() && member.folder.is_none_or(is_filled)
+    }
+
+    /// The block that each symbol names in turn, up to one that is missing or is not a local call.
+    pub fn members(&self, from: FolderId, symbols: &[Symbol]) -> Vec<&Declaration> {
+        let mut folder = Some(from);
+        let members = symbols.iter().map_while(|symbol| {
+            let member = self.folders[folder?].declared.get(symbol)?;
+            folder = member.folder;
+            Some(member)
+        });
+        members.collect()
+    }
+
+    /// The folder that a path of local calls leads to.
+    pub fn folder_at(&self, from: FolderId, calls: &[Symbol]) -> Option<FolderId> {
+        calls.iter().try_fold(from, |folder, call| {
+            self.folders[folder].declared.get(call)?.folder
+        })
+    }
+
+    /// The folders, each before those that it calls.
+    pub fn callers_first(&self) -> Vec<FolderId> {
+        let mut order = Vec::from_iter(0..self.folders.len());
+        order.sort_by_key(|id| std::cmp::Reverse(self.folders[*id].height));
+        order
+    }
+
+    pub fn has_tofu_file(&self) -> bool {
+        self.folders.iter().any(|it| it.has_tofu_file)
+    }
+
+    pub fn file_at(&self, path: &str) -> Option<FileId> {
+        self.file_by_path.get(path).copied()
+    }
+
+    /// The folder at a path from the root, however that path is spelt.
+    pub fn folder_named(&self, name: &str) -> Option<FolderId> {
+        let real_path = real_path(&self.root.join(name));
+        self.folder_by_real_path.get(&real_path).copied()
+    }
+
+    /// Where a local `source` leads on the disk: a path from the root, and the real path. The folder
+    /// need not exist.
+    pub fn follow(&self, caller: FolderId, source: &str) -> (String, PathBuf) {
+        self.follow_in(&Disk, caller, source).unwrap_or_default()
+    }
+
+    pub(super) fn follow_in(
+        &self,
+        files: &dyn Files,
+        caller: FolderId,
+        source: &str,
+    ) -> Result<(String, PathBuf)> {
+        let caller = &self.folders[caller];
+        let real = files.real_path(&normalised(&caller.real_path.join(in_folder("", source))))?;
+        let name = in_folder(&caller.name, source);
+        let root = &self.folders[Self::ROOT].real_path;
+        // After a symbolic link, `..` does not lead back to where the link is.
+        if files.real_path(&normalised(&root.join(&name)))? == real {
+            return Ok((name, real));
+        }
+        Ok((self.name_of(&real), real))
+    }
+
+    /// The path from the root to a real path.
+    pub fn name_of(&self, real: &Path) -> String {
+        let path = relative(&self.folders[Self::ROOT].real_path, real);
+        in_folder("", &path.to_string_lossy())
+    }
+
+    /// Whether any folder on disk, called or not, has a configuration file.
+    pub fn holds_configuration(&self, folder: &str) -> bool {
+        holds_configuration(&self.root.join(folder))
+    }
+
+    /// The line end for a new file in the folder.
+    pub fn line_end(&self, folder: FolderId) -> &'static str {
+        let mut files = self.files_in(folder);
+        let model = files.find(|(_, file)| !file.is_json && file.bytes.contains(&b'\n'));
+        model.map_or("\n", |(_, file)| file.line_end())
+    }
+
+    pub fn files_in(&self, folder: FolderId) -> impl Iterator<Item = (FileId, &SourceFile)> {
+        let files = self.folders[folder].files.iter();
+        files.map(|id| (*id, &*self.files[*id]))
+    }
+
+    /// The top-level blocks of a folder's configuration.
+    pub fn blocks(&self, folder: FolderId) -> impl Iterator<Item = (FileId, &Block)> {
+        self.files_in(folder)
+            .filter(|(_, file)| file.role != Role::Test)
+            .flat_map(|(id, file)| file.body.blocks.iter().map(move |block| (id, block)))
+    }
+}

@@ -1,0 +1,78 @@
+//! The one loader, and the three things that commands ask of it.
+
+mod beside;
+mod folders;
+mod modules;
+mod users;
+
+use std::path::Path;
+
+use folders::Loader;
+
+use super::codebase::Codebase;
+use super::files::{Disk, Files, Overlay};
+use super::manifest::Manifest;
+use super::names::{Directory, Tool};
+use crate::error::{Error, ErrorKind, Result};
+use crate::paths::real_path;
+
+impl Codebase {
+    /// A root as Terraform plans it, with the modules that `init` downloaded. What cannot be read becomes a gap.
+    pub fn of_root(directory: &Directory, tool: Option<Tool>) -> Self {
+        let mut loader = Loader::new(&Disk, &directory.path, tool, false);
+        let manifest = loader.or_gap(Manifest::read(directory)).unwrap_or_default();
+        match loader.read_root() {
+            Ok(true) => loader.list_modules(Some(&manifest)),
+            Ok(false) => loader.code.gaps.push(no_root_in(&directory.path)),
+            Err(gap) => loader.code.gaps.push(gap),
+        }
+        loader.code
+    }
+
+    /// A module as its users get it, with its local modules. There is none if the folder has no configuration.
+    pub fn of_module(files: &dyn Files, folder: &Path, tool: Tool) -> Result<Option<Self>> {
+        let mut loader = Loader::new(files, folder, Some(tool), false);
+        if !loader.read_root()? {
+            return Ok(None);
+        }
+        loader.refuse_unknown_sources();
+        loader.code.refuse_gaps()?;
+        Ok(Some(loader.code))
+    }
+
+    /// All that an edit must keep right: the folder, its local modules, the code in the repository
+    /// that uses any of them, and their tests. It needs no `init`.
+    pub fn to_edit(folder: &Path) -> Result<Self> {
+        Self::to_edit_in(&Disk, folder)
+    }
+
+    /// The code as it would be read if these files were written. Each path starts from the root.
+    pub fn with<'a>(&'a self, changed: impl Iterator<Item = (&'a str, &'a [u8])>) -> Result<Self> {
+        let old = self
+            .files
+            .iter()
+            .map(|it| (it.real_path.clone(), &it.bytes[..]));
+        let new = changed.map(|(path, bytes)| (real_path(&self.root.join(path)), bytes));
+        Self::to_edit_in(&Overlay(old.chain(new).collect()), &self.root)
+    }
+
+    fn to_edit_in(files: &dyn Files, folder: &Path) -> Result<Self> {
+        let mut loader = Loader::new(files, folder, None, true);
+        if !loader.read_root()? {
+            return Err(no_root_in(folder));
+        }
+        loader.list_modules(None);
+        loader.code.refuse_gaps()?;
+        loader.read_users()?;
+        Ok(loader.code)
+    }
+}
+
+fn no_root_in(folder: &Path) -> Error {
+    ErrorKind::Configuration
+        .because(format!(
+            "{} holds no Terraform configuration",
+            folder.display()
+        ))
+        .hint("run this in the module's directory, or name it with -C DIR")
+}

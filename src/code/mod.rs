@@ -1,0 +1,51 @@
+//! The one model of Terraform code: a [`Codebase`] of folders, what they declare, and who uses them.
+//!
+//! `fix`, `check` and `refactor` load it in one way, from any [`Files`]. No expression is evaluated.
+
+mod backend;
+mod codebase;
+mod declaration;
+mod file;
+mod files;
+mod folder;
+mod index;
+mod instances;
+mod load;
+mod manifest;
+mod names;
+mod provider_names;
+mod providers;
+mod reference;
+mod remote_states;
+mod removed;
+mod repository;
+mod sketch;
+mod source;
+mod symbol;
+#[cfg(test)]
+pub mod tests;
+mod unit;
+mod uses;
+mod version;
+
+pub use backend::{BackendConfig, Doubt};
+pub use codebase::Codebase;
+pub use declaration::{Declaration, Definition, RemovedBlock, moved_blocks};
+pub use file::{FileId, FolderId, INDENT, Role, SourceFile};
+pub use files::{Disk, Entry, Files};
+
+pub use index::Index;
+pub use instances::{Instances, KeyKind};
+pub use manifest::{InstalledModule, Manifest};
+pub use names::{
+    Directory, Tool, holds_configuration, in_folder, is_configuration_file, is_local_source,
+};
+pub use provider_names::LocalName as ProviderLocalName;
+pub use providers::{Configured, Presence};
+pub use reference::{Reference, Subject};
+pub use remote_states::REMOTE_STATE;
+pub use removed::Removed;
+
+pub use symbol::{Class, Symbol};
+pub use unit::is_terragrunt_unit;
+pub use uses::{Position, Use};

@@ -1,0 +1,45 @@
+//! What a configuration's `removed` blocks name.
+
+use std::collections::BTreeMap;
+
+use super::codebase::Codebase;
+use super::names::Tool;
+use crate::addr::{Address, Endpoint, Key};
+
+/// The resources and modules that `removed` blocks name, each with whether its block destroys it.
+pub struct Removed(BTreeMap<Endpoint, bool>);
+
+impl Removed {
+    /// Why an object goes that such a block destroys.
+    pub const DESTROYS: &str = "a removed block asks for that, since it lacks destroy = false";
+
+    pub fn new(config: &Codebase) -> Self {
+        let mut named = BTreeMap::new();
+        for (home, module) in config.all_modules() {
+            named.extend(module.removed.iter().map(|it| {
+                (
+                    it.from.rebased(home),
+                    it.destroys.unwrap_or(config.tool != Some(Tool::OpenTofu)),
+                )
+            }));
+        }
+        Self(named)
+    }
+
+    pub fn covers(&self, address: &Address) -> bool {
+        self.blocks_for(address).next().is_some()
+    }
+
+    pub fn destroys(&self, address: &Address) -> bool {
+        self.covers(address) && self.blocks_for(address).all(|destroys| destroys)
+    }
+
+    fn blocks_for(&self, address: &Address) -> impl Iterator<Item = bool> {
+        let module = address.module().keyless();
+        let mut ends: Vec<Endpoint> = module.prefixes().map(Endpoint::Module).collect();
+        ends.push(Endpoint::Resource(
+            address.resource.within(module).at(Key::None),
+        ));
+        ends.into_iter().filter_map(|end| self.0.get(&end).copied())
+    }
+}

@@ -1,0 +1,161 @@
+//! A search of the whole repository for the code that uses a folder. It reads each configuration
+//! file, and parses only the value after each `source`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use foldhash::{HashMap, HashSet};
+
+use super::files::{Disk, Files};
+use super::names::configuration_files;
+use super::sketch::{Sketch, Target};
+use super::unit::{UNIT_FILES, Unit, UnitReader};
+use crate::addr::Place;
+use crate::error::{ErrorKind, Result};
+use crate::hcl::expression_at;
+use crate::paths::real_path;
+use crate::{interrupt, text};
+
+const MOST_FOLDERS: usize = 200_000;
+
+/// A `source` in a folder's configuration. It may stand in a comment, or in another kind of block.
+pub(super) struct Sighting {
+    pub folder: PathBuf,
+    /// The path is absolute.
+    pub place: Place,
+    /// What the source names, as far as its own text shows.
+    pub target: Target,
+}
+
+#[derive(Default)]
+pub(super) struct Repository {
+    exact: HashMap<PathBuf, Vec<Sighting>>,
+    computed: Vec<Sighting>,
+    /// The folders that link to each configuration file, by its real path.
+    linkers: HashMap<PathBuf, Vec<PathBuf>>,
+    pub units: Vec<Unit>,
+}
+
+/// The top of the git work tree around a folder, or else the nearest folder that holds all the paths.
+pub(super) fn top_of<'a>(folder: &Path, paths: impl Iterator<Item = &'a Path>) -> PathBuf {
+    let work_tree = folder.ancestors().find(|it| it.join(".git").exists());
+    let mut top = work_tree.unwrap_or(folder).to_owned();
+    for path in paths.filter(|_| work_tree.is_none()) {
+        while !path.starts_with(&top) && top.pop() {}
+    }
+    top
+}
+
+impl Repository {
+    pub fn search(top: &Path) -> Result<Self> {
+        let (mut found, mut units) = (Self::default(), UnitReader::new(top));
+        let mut pending = vec![top.to_owned()];
+        for _ in 0..MOST_FOLDERS {
+            let Some(folder) = pending.pop() else {
+                return Ok(found);
+            };
+            interrupt::check()?;
+            // Terraform could not run there for this user either.
+            let entries = Disk.list(&folder).unwrap_or_default();
+            for file in configuration_files(&entries) {
+                found.add_file(&folder, &folder.join(&file.entry.name), file.entry.is_link);
+            }
+            if entries.iter().any(|it| UNIT_FILES.contains(&&*it.name)) {
+                found.units.extend(units.read(&folder));
+            }
+            let inner = entries.iter().rev().filter(|it| it.is_searched());
+            pending.extend(inner.map(|it| folder.join(&it.name)));
+        }
+        Err(ErrorKind::Configuration
+            .because(format!(
+                "cannot tell who else uses this code: {} has more than {MOST_FOLDERS} folders",
+                top.display()
+            ))
+            .hint("keep the code in a git repository of its own"))
+    }
+
+    fn add_file(&mut self, folder: &Path, path: &Path, is_link: bool) {
+        if is_link {
+            let linkers = self.linkers.entry(real_path(path)).or_default();
+            linkers.push(folder.to_owned());
+        }
+        let stored = Disk.read(path).unwrap_or_default();
+        let text = text::decode_lossy(&stored);
+        if !text.contains("module") {
+            return;
+        }
+        let (mut line, mut counted) = (1, 0);
+        for (at, sketch) in sources_in(&text) {
+            line += text[counted..at].matches('\n').count();
+            counted = at;
+            let sighting = Sighting {
+                folder: folder.to_owned(),
+                place: Place {
+                    file: path.to_string_lossy().into_owned(),
+                    line,
+                },
+                target: sketch.target(folder),
+            };
+            match &sighting.target {
+                Target::Remote => {}
+                Target::Exactly(called) => self
+                    .exact
+                    .entry(real_path(called))
+                    .or_default()
+                    .push(sighting),
+                Target::Like { .. } => self.computed.push(sighting),
+            }
+        }
+    }
+
+    /// The sources that may name a folder.
+    pub fn sightings_of(&self, folder: &Path) -> impl Iterator<Item = &Sighting> {
+        let computed = self.computed.iter().filter(|it| it.target.may_be(folder));
+        self.exact.get(folder).into_iter().flatten().chain(computed)
+    }
+
+    /// The other folders that have one of these files under a link, or as the file that a link leads to.
+    pub fn sharers_of<'a>(
+        &'a self,
+        real_files: impl Iterator<Item = &'a Path>,
+    ) -> BTreeSet<&'a Path> {
+        let mut sharers = BTreeSet::new();
+        for file in real_files {
+            if let Some(linkers) = self.linkers.get(file) {
+                sharers.extend(linkers.iter().map(PathBuf::as_path).chain(file.parent()));
+            }
+        }
+        sharers
+    }
+
+    /// These folders, and every folder that may call one of them at any depth.
+    pub fn with_callers<'a>(&'a self, mut pending: Vec<&'a Path>) -> BTreeSet<&'a Path> {
+        let mut reached = HashSet::default();
+        while let Some(folder) = pending.pop() {
+            if reached.insert(folder) {
+                pending.extend(self.sightings_of(folder).map(|it| it.folder.as_path()));
+            }
+        }
+        reached.into_iter().collect()
+    }
+}
+
+/// Each `source = VALUE` or `"source": VALUE`, with its offset.
+fn sources_in(text: &str) -> impl Iterator<Item = (usize, Sketch)> {
+    let mut read_up_to = 0;
+    text.match_indices("source").filter_map(move |(at, word)| {
+        let rest = text[at + word.len()..].trim_start_matches(['"', ' ', '\t']);
+        let value = rest.strip_prefix(['=', ':'])?.trim_start();
+        if at < read_up_to || text[..at].ends_with(crate::addr::continues_name) {
+            return None;
+        }
+        // A source fits in a few lines, and a broken file must not be read to its end for each one.
+        let value = &value.as_bytes()[..value.len().min(4096)];
+        let start = value.as_ptr().addr() - text.as_ptr().addr();
+        let Some(source) = expression_at(value, 0) else {
+            return Some((at, Sketch::unknown()));
+        };
+        read_up_to = start + source.span.end;
+        Some((at, Sketch::of(&source, &mut |_| Sketch::unknown())))
+    })
+}

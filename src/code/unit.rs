@@ -1,0 +1,196 @@
+//! Terragrunt units: which folders are one, and which module each runs.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::file::SourceFile;
+use super::files::{Disk, Files};
+use super::names::holds_configuration;
+use super::sketch::{Sketch, Target};
+use super::symbol::{Class, Symbol};
+use crate::addr::Place;
+use crate::hcl::{Expression, Form};
+use crate::paths::{normalised, real_path};
+
+pub(super) const UNIT_FILES: [&str; 2] = ["terragrunt.hcl", "terragrunt.hcl.json"];
+/// How many local values and functions are followed for one path.
+const MOST_NAMES: usize = 256;
+
+#[derive(Clone)]
+pub struct Unit {
+    /// Its own file, and then those that it includes. A file that cannot be read is left out.
+    pub files: Vec<Arc<SourceFile>>,
+    /// The line of its `source`, or else its file. The path is absolute.
+    pub place: Place,
+    pub(super) runs: Target,
+}
+
+/// Reads units, and parses a file that many of them include only once.
+pub(super) struct UnitReader<'a> {
+    /// The top of the repository.
+    top: &'a Path,
+    parsed: HashMap<PathBuf, Option<Arc<SourceFile>>>,
+}
+
+/// Whether the folder has a Terragrunt configuration and something for it to run. The file that
+/// units include may have the same name.
+pub fn is_terragrunt_unit(folder: &Path) -> bool {
+    UnitReader::new(folder).read(folder).is_some()
+}
+
+impl<'a> UnitReader<'a> {
+    pub fn new(top: &'a Path) -> Self {
+        Self {
+            top,
+            parsed: HashMap::default(),
+        }
+    }
+
+    pub fn read(&mut self, folder: &Path) -> Option<Unit> {
+        let mut paths = UNIT_FILES.into_iter().map(|name| folder.join(name));
+        let path = paths.find(|path| path.is_file())?;
+        let mut unit = Unit {
+            files: Vec::new(),
+            place: Place {
+                file: path.to_string_lossy().into_owned(),
+                line: 1,
+            },
+            runs: Sketch::unknown().target(folder),
+        };
+        // Terragrunt says best what is wrong with a file that cannot be read.
+        let Some(own) = self.parse(&path) else {
+            return Some(unit);
+        };
+        let included = self.included_by(folder, &own);
+        let is_whole = included.iter().all(Option::is_some);
+        let has_includes = !included.is_empty();
+        unit.files = [Some(own)].into_iter().chain(included).flatten().collect();
+        // The unit's own source wins, and then that of the last include.
+        let mut by_rank = unit
+            .files
+            .iter()
+            .take(1)
+            .chain(unit.files[1..].iter().rev());
+        let source = by_rank.find_map(|file| {
+            let mut settings = file.body.blocks_of("terraform");
+            Some((file, settings.find_map(|it| it.body.value_of("source"))?))
+        });
+        if let Some((file, source)) = source {
+            // Unlike Terraform, Terragrunt takes a path without `./` too.
+            let sketch = self.paths_in(folder, file, &unit.files).sketch(source);
+            unit.runs = match (sketch.target(folder), sketch.text()) {
+                (Target::Remote, Some(text)) if folder.join(text).is_dir() => {
+                    Target::Exactly(folder.join(text))
+                }
+                (target, _) => target,
+            };
+            unit.place = file.place(source.span.start);
+        } else if is_whole || holds_configuration(folder) {
+            unit.runs = Target::Exactly(folder.to_owned());
+        }
+        let is_unit = source.is_some()
+            || has_includes
+            || unit.files[0].is_json
+            || folder.join(".terragrunt-cache").is_dir()
+            || holds_configuration(folder);
+        is_unit.then_some(unit)
+    }
+
+    fn included_by(&mut self, folder: &Path, own: &SourceFile) -> Vec<Option<Arc<SourceFile>>> {
+        let read = |include: &crate::hcl::Block| {
+            let path = self
+                .paths_in(folder, own, &[])
+                .sketch(include.body.value_of("path")?);
+            self.parse(&real_path(&normalised(&folder.join(path.text()?))))
+        };
+        own.body.blocks_of("include").map(read).collect()
+    }
+
+    fn paths_in<'b>(
+        &self,
+        unit: &'b Path,
+        file: &'b SourceFile,
+        all: &'b [Arc<SourceFile>],
+    ) -> Paths<'b>
+    where
+        'a: 'b,
+    {
+        let parent = match all {
+            [own, only] if own.path == file.path => only,
+            _ => file,
+        };
+        Paths {
+            top: self.top,
+            unit,
+            file,
+            parent,
+            names_left: MOST_NAMES,
+        }
+    }
+
+    fn parse(&mut self, path: &Path) -> Option<Arc<SourceFile>> {
+        let parse = || {
+            let name = path.to_string_lossy();
+            let file = SourceFile::alone(&name, &Disk.read(path).ok()?, name.ends_with(".json"));
+            file.ok().map(Arc::new)
+        };
+        self.parsed
+            .entry(path.to_owned())
+            .or_insert_with(parse)
+            .clone()
+    }
+}
+
+/// Joins a path from one file's local values and the functions that Terragrunt has for paths.
+struct Paths<'a> {
+    top: &'a Path,
+    unit: &'a Path,
+    file: &'a SourceFile,
+    /// The file that `get_parent_terragrunt_dir()` is about.
+    parent: &'a SourceFile,
+    names_left: usize,
+}
+
+impl Paths<'_> {
+    fn sketch(&mut self, value: &Expression) -> Sketch {
+        Sketch::of(value, &mut |part| {
+            self.named(part).unwrap_or_else(Sketch::unknown)
+        })
+    }
+
+    fn named(&mut self, part: &Expression) -> Option<Sketch> {
+        self.names_left = self.names_left.checked_sub(1)?;
+        let Form::Call {
+            function,
+            arguments,
+            ..
+        } = &part.form
+        else {
+            let local = Symbol::named_by(part).filter(|it| it.class == Class::Local)?;
+            let mut blocks = self.file.body.blocks_of("locals");
+            return Some(self.sketch(blocks.find_map(|it| it.body.value_of(&local.name))?));
+        };
+        let argument = match arguments.first() {
+            Some(first) => Some(self.sketch(first).text()?.to_owned()),
+            None => None,
+        };
+        let path = match (function.as_str(), argument.as_deref()) {
+            ("get_terragrunt_dir" | "get_original_terragrunt_dir", None) => self.unit.to_owned(),
+            ("get_repo_root" | "get_path_to_repo_root", None) => self.top.to_owned(),
+            ("get_parent_terragrunt_dir", None) => {
+                Path::new(&self.parent.path).parent()?.to_owned()
+            }
+            ("dirname", Some(path)) => Path::new(path).parent()?.to_owned(),
+            ("find_in_parent_folders", name) => {
+                let above = self.unit.ancestors().skip(1);
+                above
+                    .map(|it| it.join(name.unwrap_or(UNIT_FILES[0])))
+                    .find(|it| it.exists())?
+            }
+            _ => return None,
+        };
+        Some(Sketch::known(path.to_string_lossy()))
+    }
+}
