@@ -12,6 +12,7 @@ mod index;
 mod instances;
 mod load;
 mod manifest;
+pub mod moved;
 mod names;
 mod provider_names;
 mod providers;

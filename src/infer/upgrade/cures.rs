@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::finding::Proposal;
 use super::pairing::{Gone, Stray};
-use super::path::{
-    Path, Slot, Step, breadth, endpoint, instances_in, is_exact, labels, parent, whole, with_last,
-};
 use super::survey::{MOST_ROUTES, Survey, Visit};
 use crate::addr::Key;
+use crate::code::moved::path::{
+    Path, Slot, Step, breadth, endpoint, instances_in, is_exact, labels, parent, whole, with_last,
+};
 use crate::code::{Codebase, Declaration, KeyKind, Symbol};
 use crate::infer::{MOST_CANDIDATES, UNKNOWN_KEY};
 

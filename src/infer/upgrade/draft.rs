@@ -1,8 +1,8 @@
 //! A finding before its address is known, since its folder may be called from several places.
 
 use super::finding::{Kind, Severity};
-use super::path::Path;
 use crate::addr::Place;
+use crate::code::moved::path::Path;
 
 pub struct Draft {
     pub kind: Kind,

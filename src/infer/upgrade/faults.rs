@@ -3,9 +3,9 @@
 use super::Versions;
 use super::draft::Draft;
 use super::finding::{Kind, Severity};
-use super::path::{Landing, Path, Slot, is_data, is_declared, labels, land, path_of};
-use super::statements::{Statement, Statements};
 use crate::code::FolderId;
+use crate::code::moved::path::{Landing, Path, Slot, is_data, is_declared, labels, land, path_of};
+use crate::code::moved::{Statement, Statements};
 use crate::error::Result;
 
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub fn faults_in(versions: &Versions, folder: FolderId) -> Result<Faults> {
     let mut checker = Checker {
         versions,
         folder,
-        statements: Statements::new(versions, folder, &[])?,
+        statements: versions.statements(folder, &[])?,
         faults: Faults::default(),
     };
     for at in 0..checker.statements.all.len() {
@@ -168,7 +168,7 @@ impl Checker<'_> {
     fn check_removed(&mut self) {
         let tree = self.versions.new;
         for block in &tree.folders[self.folder].removed {
-            let path = super::path::whole(&labels(&path_of(&block.from, true)));
+            let path = crate::code::moved::path::whole(&labels(&path_of(&block.from, true)));
             if !is_data(&block.from) && matches!(land(tree, self.folder, &path), Landing::At(_)) {
                 let draft = Draft::breaking(Kind::RemovedStillDeclared, path, &block.place);
                 self.faults.drafts.push(draft.at(&block.place).saying(

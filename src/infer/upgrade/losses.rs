@@ -7,12 +7,12 @@ use foldhash::HashMap;
 use super::draft::{Cure, Draft};
 use super::finding::{Kind, Severity};
 use super::keying;
-use super::path::{
+use super::scope::{Fate, Walk};
+use crate::addr::Key;
+use crate::code::moved::Statement;
+use crate::code::moved::path::{
     Landing, Path, Slot, endpoint, is_data, is_declared, labels, land, path_of, whole, with_last,
 };
-use super::scope::{Fate, Walk};
-use super::statements::Statement;
-use crate::addr::Key;
 use crate::code::{Class, Declaration, FolderId, KeyKind, Symbol};
 use crate::error::Result;
 use crate::text::some_of;

@@ -9,32 +9,27 @@ mod cures;
 mod draft;
 mod faults;
 mod finding;
-mod index;
 mod keying;
 mod losses;
 mod pairing;
-mod path;
 mod round;
 mod scope;
-mod statements;
 mod survey;
 #[cfg(test)]
 mod tests;
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use finding::{Finding, Kind, Proposal, Report, Severity};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use round::{Allowed, Entry};
 use survey::Survey;
 
 use crate::addr::{Endpoint, MovedBlock, Name, Place};
+use crate::code::moved::{Budget, Proposed, Statements};
 use crate::code::{Codebase, FolderId, Symbol};
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 
-/// The most addresses and moves that one round follows.
-const MOST_STEPS: usize = 2_000_000;
 const MOST_ROUNDS: usize = 16;
 
 /// The two versions, with the blocks that are proposed for the new one.
@@ -44,10 +39,10 @@ struct Versions<'a> {
     /// For each old folder, the variables that decide its instances.
     keying: Vec<BTreeSet<&'a Name>>,
     /// The proposals for each folder, with their numbers.
-    proposed: HashMap<&'a str, Vec<(MovedBlock, usize)>>,
+    proposed: Proposed<'a>,
     old_blocks: HashSet<(&'a Endpoint, &'a Endpoint)>,
     new_blocks: HashSet<(FolderId, &'a Endpoint, &'a Endpoint)>,
-    steps: Cell<usize>,
+    budget: Budget,
 }
 
 /// The findings of all rounds, by the old block that they are about.
@@ -130,7 +125,7 @@ impl Ledger {
 
 impl<'a> Versions<'a> {
     fn new(old: &'a Codebase, new: &'a Codebase, proposals: &'a [Proposal]) -> Self {
-        let mut proposed: HashMap<&str, Vec<_>> = HashMap::default();
+        let mut proposed = Proposed::default();
         for (number, Proposal { folder, from, to }) in proposals.iter().enumerate() {
             let block = MovedBlock {
                 from: from.clone(),
@@ -151,21 +146,13 @@ impl<'a> Versions<'a> {
             proposed,
             old_blocks: old_blocks.map(|it| (&it.from, &it.to)).collect(),
             new_blocks,
-            steps: Cell::new(0),
+            budget: Budget::new("check its submodules one by one, with -C DIR"),
         }
     }
 
-    /// The blocks of a new folder that can move objects, each with its number if it is a proposal.
-    fn moved_blocks(&self, folder: FolderId) -> impl Iterator<Item = (&MovedBlock, Option<usize>)> {
-        let folder = &self.new.folders[folder];
-        let written = folder.moved.iter().filter(|it| !path::is_data(&it.from));
-        let proposed = self
-            .proposed
-            .get(folder.name.as_str())
-            .into_iter()
-            .flatten();
-        let proposed = proposed.map(|(block, number)| (block, Some(*number)));
-        written.map(|block| (block, None)).chain(proposed)
+    /// The blocks that act in a new folder, with the calls in `also` opened in any case.
+    fn statements(&self, folder: FolderId, also: &[Vec<Symbol>]) -> Result<Statements<'_>> {
+        Statements::new(self.new, folder, also, &self.proposed, &self.budget)
     }
 
     fn was_released(&self, block: &MovedBlock) -> bool {
@@ -177,14 +164,6 @@ impl<'a> Versions<'a> {
     }
 
     fn spend(&self, steps: usize) -> Result<()> {
-        self.steps.set(self.steps.get().saturating_add(steps));
-        if self.steps.get() <= MOST_STEPS {
-            return Ok(());
-        }
-        Err(ErrorKind::Configuration
-            .because(format!(
-                "the module has more than {MOST_STEPS} addresses and moves to follow"
-            ))
-            .hint("check its submodules one by one, with -C DIR"))
+        self.budget.spend(steps)
     }
 }

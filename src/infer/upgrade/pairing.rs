@@ -5,9 +5,9 @@ use foldhash::{HashMap, HashSet};
 use super::Versions;
 use super::bodies::{Renames, Spellings, spell};
 use super::draft::Cure;
-use super::path::{Path, breadth, child, instances_in, labels, parent};
 use super::survey::{MOST_ROUTES, Survey};
 use crate::addr::Name;
+use crate::code::moved::path::{Path, breadth, child, instances_in, labels, parent};
 use crate::code::{Class, Codebase, Declaration, FolderId, Symbol};
 use crate::infer::MOST_CANDIDATES;
 

@@ -8,11 +8,11 @@ use super::draft::{Cure, Draft};
 use super::finding::{Finding, Kind, Proposal, Severity};
 use super::losses::DESTROYED;
 use super::pairing::{Gone, Pairing};
-use super::path::{Path, Slot, Step, endpoint, labels, parent, path_of, whole};
 use super::scope::Route;
 use super::survey::{Survey, Visit};
 use crate::addr::{Endpoint, Key, Place};
 use crate::code::Symbol;
+use crate::code::moved::path::{Path, Slot, Step, endpoint, labels, parent, path_of, whole};
 
 /// A finding, with what is needed to follow it from round to round.
 pub struct Entry {

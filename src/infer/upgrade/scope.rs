@@ -9,9 +9,11 @@ use foldhash::HashSet;
 
 use super::Versions;
 use super::draft::Draft;
-use super::path::{Landing, Path, Slot, Step, breadth, child, instances_in, labels, land};
-use super::statements::{Statements, Trace};
 use crate::addr::Key;
+use crate::code::moved::path::{
+    Landing, Path, Slot, Step, breadth, child, instances_in, labels, land,
+};
+use crate::code::moved::{Statements, Trace};
 use crate::code::{Declaration, FolderId, Symbol};
 use crate::error::Result;
 
@@ -80,7 +82,7 @@ pub fn compare_scope(versions: &Versions, scope: Scope) -> Result<Outcome> {
         let mut walk = Walk {
             versions,
             scope,
-            statements: Statements::new(versions, scope.new, &opened)?,
+            statements: versions.statements(scope.new, &opened)?,
             outcome: Outcome::default(),
             arrivals: BTreeMap::new(),
             unopened: BTreeSet::new(),

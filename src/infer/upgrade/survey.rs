@@ -5,10 +5,10 @@ use foldhash::HashMap;
 use super::Versions;
 use super::draft::Draft;
 use super::faults::faults_in;
-use super::path::{child, labels, whole};
 use super::scope::{Outcome, Route, Scope, compare_scope};
 use crate::code::Codebase;
 use crate::code::Symbol;
+use crate::code::moved::path::{child, labels, whole};
 use crate::error::Result;
 
 /// The most instances of a submodule that are told apart.

@@ -3,12 +3,15 @@
 use foldhash::{HashMap, HashSet};
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::Versions;
+use super::budget::Budget;
 use super::index::Index;
 use super::path::{Path, Slot, Step, is_data, labels, path_of, whole, with_last};
 use crate::addr::{Key, MovedBlock};
-use crate::code::{Class, FolderId, KeyKind, RemovedBlock, Symbol};
+use crate::code::{Class, Codebase, FolderId, KeyKind, RemovedBlock, Symbol};
 use crate::error::Result;
+
+/// Blocks that are not written yet, each with its number, by the name of their folder.
+pub type Proposed<'a> = HashMap<&'a str, Vec<(MovedBlock, usize)>>;
 
 /// A `moved` block, with its ends relative to the folder in which it acts.
 pub struct Statement<'a> {
@@ -66,8 +69,14 @@ impl Statement<'_> {
 }
 
 impl<'a> Statements<'a> {
-    /// Gathers the blocks of a folder of the new version, with `also` opened in any case.
-    pub fn new(versions: &'a Versions, folder: FolderId, also: &[Vec<Symbol>]) -> Result<Self> {
+    /// Gathers the blocks of a folder, with `also` opened in any case.
+    pub fn new(
+        code: &'a Codebase,
+        folder: FolderId,
+        also: &[Vec<Symbol>],
+        proposed: &'a Proposed,
+        budget: &Budget,
+    ) -> Result<Self> {
         let mut statements = Self {
             all: Vec::new(),
             index: Index::new(),
@@ -80,21 +89,22 @@ impl<'a> Statements<'a> {
         homes.extend_from_slice(also);
         while let Some(home) = homes.pop() {
             if statements.opened.insert(home.clone())
-                && let Some(inner) = versions.new.folder_at(folder, &home)
+                && let Some(inner) = code.folder_at(folder, &home)
             {
-                let reached = statements.take_from(versions, inner, &home);
-                versions.spend(reached.len())?;
+                let reached = statements.take_from(code, proposed, inner, &home);
+                budget.spend(reached.len())?;
                 homes.extend(reached);
             }
         }
-        statements.put_in_order(versions)?;
+        statements.put_in_order(budget)?;
         Ok(statements)
     }
 
     /// Adds the blocks of one module, and gives the calls that they reach into.
     fn take_from(
         &mut self,
-        versions: &'a Versions,
+        code: &'a Codebase,
+        proposed: &'a Proposed,
         folder: FolderId,
         home: &[Symbol],
     ) -> Vec<Vec<Symbol>> {
@@ -105,14 +115,23 @@ impl<'a> Statements<'a> {
                 .map(|depth| labels(&path[..depth]))
                 .collect()
         };
-        for (block, proposal) in versions.moved_blocks(folder) {
+        let written = code.folders[folder]
+            .moved
+            .iter()
+            .filter(|it| !is_data(&it.from));
+        let proposed = proposed
+            .get(code.folders[folder].name.as_str())
+            .into_iter()
+            .flatten();
+        let proposed = proposed.map(|(block, number)| (block, Some(*number)));
+        for (block, proposal) in written.map(|block| (block, None)).chain(proposed) {
             let from = placed(path_of(&block.from, block.is_whole()));
             let to = placed(path_of(&block.to, block.is_whole()));
             self.tapped.extend(calls_above(&from));
             reached.extend(calls_above(&from).into_iter().chain(calls_above(&to)));
             // A module that leaves a call and comes back forms a cycle with the moves inside it.
             let source = labels(&from);
-            let called = versions.new.folder_at(folder, &source[home.len()..]);
+            let called = code.folder_at(folder, &source[home.len()..]);
             if called.is_some() && source != labels(&to) {
                 reached.push(source);
             }
@@ -127,7 +146,7 @@ impl<'a> Statements<'a> {
                 rank: 0,
             });
         }
-        let removed = &versions.new.folders[folder].removed;
+        let removed = &code.folders[folder].removed;
         for block in removed.iter().filter(|block| !is_data(&block.from)) {
             let from = placed(path_of(&block.from, true));
             self.tapped.extend(calls_above(&from));
@@ -137,14 +156,14 @@ impl<'a> Statements<'a> {
         reached
     }
 
-    fn put_in_order(&mut self, versions: &Versions) -> Result<()> {
+    fn put_in_order(&mut self, budget: &Budget) -> Result<()> {
         let mut graph = DiGraph::<(), ()>::new();
         for _ in &self.all {
             graph.add_node(());
         }
         for at in 0..self.all.len() {
             let waits = self.waits_around(at);
-            versions.spend(1 + waits.len())?;
+            budget.spend(1 + waits.len())?;
             for (later, earlier) in waits.into_iter().filter(|(a, b)| a != b) {
                 graph.add_edge(NodeIndex::new(later), NodeIndex::new(earlier), ());
             }
