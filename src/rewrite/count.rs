@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::Editor;
+use super::editor::Editor;
 use super::own_providers::refuse_own_providers;
 use super::refusal::Why;
 use super::request::{Count, Rename};

@@ -1,4 +1,4 @@
-//! Collects edits, notes and refusals, and makes the changed files from them.
+//! Collects span edits, notes and refusals, and makes the changed files from the edits.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -6,9 +6,10 @@ use std::path::Path;
 use foldhash::HashMap;
 
 use super::layout::keep_formatted;
+use super::note::Note;
+use super::outcome::{ChangedFile, Rewrite};
 use super::refusal::{Refusal, Refusals, Why};
 use super::splice::{Edit, splice};
-use super::{ChangedFile, Note, Rewrite};
 use crate::addr::Place;
 use crate::code::{Codebase, FileId, SourceFile, Use};
 use crate::hcl::{self, Span};
@@ -19,6 +20,12 @@ pub struct Editor<'a> {
     changes: BTreeMap<String, Changes>,
     notes: Vec<Note>,
     refusals: Vec<Refusal>,
+}
+
+/// What one refactoring does to the code.
+pub struct SourceChange {
+    changes: BTreeMap<String, Changes>,
+    notes: Vec<Note>,
 }
 
 #[derive(Default)]
@@ -66,36 +73,16 @@ impl<'a> Editor<'a> {
         self.refusals.push(Refusal::at(place, why.into()));
     }
 
-    pub fn add_refusals(&mut self, refusals: Vec<Refusal>) {
-        self.refusals.extend(refusals);
-    }
-
     pub fn note(&mut self, note: Note) {
         self.notes.push(note);
     }
 
-    /// The changed files and the notes, or every refusal.
-    pub fn finish(mut self) -> Result<Rewrite, Refusals> {
+    /// The edits and the notes, or every refusal.
+    pub fn finish(mut self) -> Result<SourceChange, Refusals> {
         self.check_links();
-        let mut files = Vec::new();
-        if self.refusals.is_empty() {
-            for (path, changes) in std::mem::take(&mut self.changes) {
-                let before = self.file_at(&path).map(|file| file.bytes.clone());
-                match changes.applied_to(before.as_deref().unwrap_or_default()) {
-                    Some(after) if before.as_ref() == Some(&after) => {}
-                    Some(after) => files.push(ChangedFile {
-                        path,
-                        before,
-                        after,
-                    }),
-                    None => self.refusals.push(Why::Garbled { path }.into()),
-                }
-            }
-        }
         Refusals::check(self.refusals)?;
-        Ok(Rewrite {
-            files,
-            moves: Vec::new(),
+        Ok(SourceChange {
+            changes: self.changes,
             notes: self.notes,
         })
     }
@@ -136,6 +123,32 @@ impl<'a> Editor<'a> {
                 self.note(Note::LinkedFile(file.path.clone()));
             }
         }
+    }
+}
+
+impl SourceChange {
+    pub fn applied_to(self, code: &Codebase) -> Result<Rewrite, Refusals> {
+        let (mut files, mut refusals) = (Vec::new(), Vec::new());
+        for (path, changes) in self.changes {
+            let before = code
+                .file_at(&path)
+                .map(|file| code.files[file].bytes.clone());
+            match changes.applied_to(before.as_deref().unwrap_or_default()) {
+                Some(after) if before.as_ref() == Some(&after) => {}
+                Some(after) => files.push(ChangedFile {
+                    path,
+                    before,
+                    after,
+                }),
+                None => refusals.push(Why::Garbled { path }.into()),
+            }
+        }
+        Refusals::check(refusals)?;
+        Ok(Rewrite {
+            files,
+            moves: Vec::new(),
+            notes: self.notes,
+        })
     }
 }
 

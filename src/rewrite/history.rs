@@ -7,10 +7,12 @@
 
 use std::collections::BTreeSet;
 
+use super::editor::Editor;
 use super::links::{Link, Spot, is_plain, links_around, names_before};
+use super::moved_file::NewMoved;
+use super::note::Note;
 use super::refusal::Why;
 use super::request::{Count, Extraction, Rename};
-use super::{Editor, NewMoved, Note};
 use crate::addr::Key;
 use crate::code::{Class, Index, KeyKind, Position, Symbol, Use};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
-use super::Editor;
+use super::editor::Editor;
 use crate::addr::Endpoint;
 use crate::code::{Codebase, FolderId};
 use crate::formats::emit::moved_block;

@@ -2,8 +2,9 @@
 
 use foldhash::HashSet;
 
+use super::editor::Editor;
+use super::refusal::Why;
 use super::request::{Count, Rename};
-use super::{Editor, Why};
 use crate::addr::{Module, Name, Place};
 use crate::code::{Class, Codebase, Directory, Disk, FolderId, Manifest, Symbol, Tool, in_folder};
 use crate::hcl::{Attribute, Block};

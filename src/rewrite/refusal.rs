@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use super::extract;
+use super::extract::why as extract;
 use crate::addr::{Endpoint, Module, Pattern, Place};
 use crate::code::Symbol;
 use crate::error::{Error, ErrorKind};

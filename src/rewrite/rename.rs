@@ -1,10 +1,26 @@
 //! Gives a block another name, in its header and in each reference.
 
-use super::request::Rename;
-use super::{Editor, Note, Why};
+use super::count::change_counts;
+use super::editor::{Editor, SourceChange};
+use super::history::keep_history;
+use super::moved_file::append_moved;
+use super::note::Note;
+use super::refusal::{Refusals, Why};
+use super::request::{Rename, Request};
 use crate::code::{Class, Index, Position, Use};
 
-pub fn rename(index: &Index, rename: &Rename, editor: &mut Editor) {
+pub fn rename(index: &Index, request: &Request) -> Result<SourceChange, Refusals> {
+    let (mut editor, mut moved) = (Editor::new(index.sources), Vec::new());
+    for rename in &request.renames {
+        rename_one(index, rename, &mut editor);
+        moved.extend(keep_history(index, rename, &mut editor));
+    }
+    change_counts(index, &request.renames, &mut editor);
+    append_moved(index.sources, &moved, &mut editor);
+    editor.finish()
+}
+
+fn rename_one(index: &Index, rename: &Rename, editor: &mut Editor) {
     let Rename {
         folder, from, to, ..
     } = rename;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use super::NewMoved;
 use super::matching::{EVERY_KEY, Matcher, Wish, without_every_key};
+use super::moved_file::NewMoved;
 use super::refusal::{Obstacle, Refusal, Why};
 use crate::addr::{Endpoint, Key, Module, Name, Place};
 use crate::code::{Class, Codebase, FolderId, Index, Symbol};
@@ -35,11 +35,13 @@ pub struct Extraction {
     pub to: Symbol,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Request {
     pub renames: Vec<Rename>,
     pub extractions: Vec<Extraction>,
     pub refusals: Vec<Refusal>,
+    /// The folder that the user gave for a new module.
+    pub new_source: Option<String>,
 }
 
 #[derive(PartialEq)]
@@ -86,11 +88,12 @@ impl Extraction {
 
 impl Request {
     /// All pairs apply at once: each source is looked up in the code as it is now.
-    pub fn new(index: &Index, pairs: &[Pair]) -> Self {
+    pub fn new(index: &Index, pairs: &[Pair], new_source: Option<&str>) -> Self {
         let mut matcher = Matcher::new(index);
         pairs.iter().for_each(|pair| matcher.add(pair));
         let mut request = Self {
             refusals: matcher.refusals,
+            new_source: new_source.map(str::to_owned),
             ..Self::default()
         };
         let tasks = request.tasks(index, matcher.wishes);
@@ -104,6 +107,24 @@ impl Request {
                 Task::Extraction(extraction) => request.extractions.push(extraction),
             }
         }
+        request
+    }
+
+    /// The same request for the code as it is after an edit, whose folders may have other numbers.
+    pub fn carried_over(&self, old: &Codebase, new: &Codebase) -> Self {
+        let same = |folder: FolderId| {
+            new.folder_named(&old.folders[folder].name)
+                .unwrap_or(folder)
+        };
+        let mut request = self.clone();
+        request
+            .renames
+            .iter_mut()
+            .for_each(|it| it.folder = same(it.folder));
+        request
+            .extractions
+            .iter_mut()
+            .for_each(|it| it.folder = same(it.folder));
         request
     }
 

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::Why;
 use super::edits::Edits;
 use super::lines::{is_blank, joined, rest_of_line, with_comments, with_spacing};
 use super::split::{Mover, Split, TargetId};
 use super::target::as_source;
+use super::why::Why;
 use crate::addr::Quoted;
 use crate::code::{Class, FileId, SourceFile, Symbol, in_folder, is_local_source};
 use crate::hcl::{Block, Span};

@@ -6,13 +6,13 @@
 use foldhash::{HashMap, HashSet};
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::Why;
 use super::crossing::{leading_path, named_output};
 use super::providers::{configured_by, used_by};
 use super::split::Split;
+use super::why::Why;
 use crate::addr::Place;
 use crate::code::{Class, FolderId, Index, ProviderLocalName, Symbol, Use};
-use crate::rewrite::Editor;
+use crate::rewrite::editor::Editor;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Node {

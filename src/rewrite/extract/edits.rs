@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use super::split::Split;
 use crate::code::{FileId, Use};
 use crate::hcl::Span;
-use crate::rewrite::{Edit, Editor, Why, splice};
+use crate::rewrite::editor::Editor;
+use crate::rewrite::refusal::Why;
+use crate::rewrite::splice::{Edit, splice};
 
 pub struct Edits<'a, 's> {
     split: &'a Split<'a>,

@@ -2,7 +2,7 @@
 
 use crate::code::{INDENT, SourceFile};
 use crate::hcl::{Block, Expression, Form, Span};
-use crate::rewrite::Edit;
+use crate::rewrite::splice::Edit;
 
 /// Where the line ends, past its line break, if only blanks and comments are left of it.
 pub fn rest_of_line(file: &SourceFile, mut at: usize) -> Option<usize> {

@@ -21,7 +21,7 @@ mod target;
 #[cfg(test)]
 mod tests;
 mod value;
-mod why;
+pub(super) mod why;
 mod wiring;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,21 +31,35 @@ use ports::Ports;
 use providers::{Needs, Providers};
 use split::{Split, TargetId};
 use target::Target;
-pub use why::Why;
+use why::Why;
 use wiring::Wiring;
 
-use super::{Editor, Extraction, Note};
+use super::editor::{Editor, SourceChange};
+use super::history::check_extraction;
+use super::moved_file::append_moved;
+use super::note::Note;
+use super::outcome::holds_objects;
+use super::refusal::Refusals;
+use super::request::{Extraction, Request};
 use crate::code::{Class, FolderId, Index, Position, Role, Symbol};
 use crate::hcl::{Form, Step};
 
-pub fn extract(
-    index: &Index,
-    extractions: &[Extraction],
-    new_source: Option<&str>,
-    editor: &mut Editor,
-) {
+pub fn extract(index: &Index, request: &Request) -> Result<SourceChange, Refusals> {
+    let mut editor = Editor::new(index.sources);
+    for extraction in &request.extractions {
+        check_extraction(index, extraction, &mut editor);
+    }
+    split_folders(index, request, &mut editor);
+    let moved = request.extractions.iter().filter_map(Extraction::moved);
+    let moved: Vec<_> = moved.filter(|it| holds_objects(&it.from)).collect();
+    append_moved(index.sources, &moved, &mut editor);
+    editor.finish()
+}
+
+fn split_folders(index: &Index, request: &Request, editor: &mut Editor) {
+    let new_source = request.new_source.as_deref();
     let mut by_folder: BTreeMap<FolderId, Vec<&Extraction>> = BTreeMap::new();
-    for extraction in extractions {
+    for extraction in &request.extractions {
         by_folder
             .entry(extraction.folder)
             .or_default()

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Why;
 use super::edits::Edits;
 use super::requirements::Requirements;
 use super::split::{Split, TargetId};
 use super::target::{Existing, file_in};
+use super::why::Why;
 use crate::addr::Place;
 use crate::code::{Class, Codebase, FolderId, ProviderLocalName as LocalName, Role, Symbol};
 use crate::hcl::{Block, Expression, Form, Step};

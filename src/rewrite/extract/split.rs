@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::Why;
 use super::surroundings::{Surroundings, Survey};
 use super::target::{Target, only_declaration, plain_declaration};
+use super::why::Why;
 use crate::addr::{Name, Place};
 use crate::code::{Class, Definition, FileId, FolderId, Index, KeyKind, SourceFile, Symbol, Use};
 use crate::hcl::{Span, Step};
-use crate::rewrite::{Editor, Extraction};
+use crate::rewrite::editor::Editor;
+use crate::rewrite::request::Extraction;
 
 /// A position in `Split::targets`.
 pub type TargetId = usize;
@@ -60,7 +61,7 @@ impl<'a> Split<'a> {
             if declaration.is_scoped {
                 editor.refuse(place, Why::Scoped(from.clone()));
             } else if let Some(holder) = holder {
-                let why = crate::rewrite::Why::Taken { symbol: to.clone() };
+                let why = crate::rewrite::refusal::Why::Taken { symbol: to.clone() };
                 editor.refuse(holder.place(index.sources), why);
             } else {
                 split.add(from, declaration, target, to);

@@ -1,10 +1,10 @@
 //! The module that blocks go into: a call that exists, or one that is to be written.
 
-use super::Why;
 use super::surroundings::is_single;
+use super::why::Why;
 use crate::addr::{Name, Place};
 use crate::code::{Codebase, Definition, FolderId, Index, Symbol, in_folder};
-use crate::rewrite::Editor;
+use crate::rewrite::editor::Editor;
 
 pub struct Target<'a> {
     sources: &'a Codebase,
@@ -115,7 +115,7 @@ impl<'a> Existing<'a> {
         let Some(&folder) = sources.folders[parent].calls.get(name) else {
             let caller = sources.modules.iter().find(|(_, it)| **it == parent);
             let caller = caller.map(|(path, _)| path.clone()).unwrap_or_default();
-            let why = crate::rewrite::Why::Downloaded {
+            let why = crate::rewrite::refusal::Why::Downloaded {
                 call: caller.child(name),
             };
             editor.refuse(call.place(sources), why);

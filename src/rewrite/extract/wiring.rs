@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::Why;
 use super::crossing::{Crossing, Cutter};
 use super::edits::Edits;
 use super::ephemeral::Ephemeral;
@@ -11,6 +10,7 @@ use super::ports::Ports;
 use super::split::{Split, TargetId};
 use super::target::only_declaration;
 use super::value::Value;
+use super::why::Why;
 use crate::addr::Quoted;
 use crate::code::{Class, FileId, Position, Symbol, Use};
 use crate::hcl::{Block, Body, Expression, Form, Step};

@@ -7,7 +7,8 @@ use super::*;
 use crate::code::{Class, Codebase, Index, Position};
 use crate::edit::Pair;
 use crate::hcl::{Span, pieces};
-use crate::rewrite::{Why, refactor};
+use crate::rewrite::refactor;
+use crate::rewrite::refusal::Why;
 
 const MAIN: &str = r#"variable "v" {
   type = list(string) # t.a

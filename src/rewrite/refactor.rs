@@ -1,0 +1,118 @@
+//! Runs the refactorings that the pairs ask for, each on the result of the one before.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::editor::{Editor, SourceChange};
+use super::extract::extract;
+use super::moved_file::{NewMoved, append_moved};
+use super::note::Note;
+use super::outcome::{Move, Rewrite};
+use super::refusal::Refusals;
+use super::rename::rename;
+use super::request::{Extraction, Rename, Request};
+use crate::addr::Module;
+use crate::code::{Class, Codebase, FolderId, Index};
+use crate::edit::Pair;
+
+/// Gives the span edits for its part of a request, or every reason why they cannot be made.
+type Refactoring = fn(&Index, &Request) -> Result<SourceChange, Refusals>;
+
+/// Gives the blocks their new addresses. `new_source` is the folder for a new module.
+pub fn refactor(
+    code: &Codebase,
+    pairs: &[Pair],
+    new_source: Option<&str>,
+) -> Result<Rewrite, Refusals> {
+    let index = Index::new(code);
+    let request = Request::new(&index, pairs, new_source);
+    // A block that is extracted may hold a renamed reference, so the renames come first.
+    let steps: [(Refactoring, bool); 2] = [
+        (rename, !request.renames.is_empty()),
+        (extract, !request.extractions.is_empty()),
+    ];
+    let (mut rewrite, mut refusals) = (Rewrite::default(), request.refusals.clone());
+    for (refactoring, _) in steps.into_iter().filter(|(_, is_asked)| *is_asked) {
+        let step = if rewrite.files.is_empty() {
+            refactoring(&index, &request).and_then(|it| it.applied_to(code))
+        } else {
+            let edited = code.with(rewrite.files.iter().map(|it| (&*it.path, &*it.after)))?;
+            let change = refactoring(&Index::new(&edited), &request.carried_over(code, &edited));
+            change.and_then(|it| it.applied_to(&edited))
+        };
+        match step {
+            Ok(step) => rewrite = rewrite.followed_by(step),
+            Err(Refusals(more)) => {
+                refusals.extend(more);
+                break;
+            }
+        }
+    }
+    Refusals::check(refusals)?;
+    if new_source.is_some() && request.extractions.is_empty() {
+        rewrite.notes.push(Note::SourceUnused);
+    }
+    rewrite.moves = moves_from_root(
+        code,
+        &request.renames,
+        &request.extractions,
+        &mut rewrite.notes,
+    );
+    rewrite.notes.sort();
+    rewrite.notes.dedup();
+    Ok(rewrite)
+}
+
+/// Adds `moved` blocks, and changes nothing else.
+pub fn write_moved(code: &Codebase, blocks: &[NewMoved]) -> Result<Rewrite, Refusals> {
+    let mut editor = Editor::new(code);
+    append_moved(code, blocks, &mut editor);
+    editor.finish()?.applied_to(code)
+}
+
+/// The moves as a plan shows them: once for each call of their folder.
+fn moves_from_root(
+    sources: &Codebase,
+    renames: &[Rename],
+    extractions: &[Extraction],
+    notes: &mut Vec<Note>,
+) -> Vec<Move> {
+    let mut moved: Vec<NewMoved> = renames.iter().filter_map(Rename::moved).collect();
+    moved.extend(extractions.iter().filter_map(Extraction::moved));
+    let new_calls = renames.iter().filter(|it| it.from.class == Class::Call);
+    let new_calls: BTreeMap<_, _> = new_calls
+        .map(|it| ((it.folder, &it.from.name), &it.to.name))
+        .collect();
+    // Each path of calls to each folder, as it is and as it will be.
+    let mut paths: Vec<Vec<(Module, Module)>> = vec![Vec::new(); sources.folders.len()];
+    let mut pending = vec![(Codebase::ROOT, Module::default(), Module::default())];
+    while let Some((folder, old, new)) = pending.pop() {
+        for (name, called) in &sources.folders[folder].calls {
+            let new_name = new_calls.get(&(folder, name)).unwrap_or(&name);
+            pending.push((*called, old.child(name), new.child(new_name)));
+        }
+        paths[folder].push((old, new));
+    }
+    let folders: BTreeSet<FolderId> = moved.iter().map(|it| it.folder).collect();
+    for folder in folders
+        .into_iter()
+        .filter(|folder| paths[*folder].len() > 1)
+    {
+        notes.push(Note::SharedFolder {
+            folder: sources.folders[folder].name.clone(),
+            calls: paths[folder]
+                .iter()
+                .rev()
+                .map(|(old, _)| old.clone())
+                .collect(),
+        });
+    }
+    let mut moves = Vec::new();
+    for NewMoved { folder, from, to } in &moved {
+        moves.extend(paths[*folder].iter().map(|(old, new)| Move {
+            from: from.rebased(old),
+            to: to.rebased(new),
+        }));
+    }
+    moves.sort();
+    moves
+}
