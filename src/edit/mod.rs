@@ -28,7 +28,6 @@ pub use check::{mixed_keys, unsound};
 pub use deposed_twins::deposed_twins;
 pub use difference::Difference;
 pub use listing::Listing;
-pub use moved::MovedBlocks;
 pub use outputs::{OutputAction, OutputChange};
 pub use pairs::Pair;
 pub use providers::{NewProviders, homeless_providers};

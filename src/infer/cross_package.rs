@@ -7,8 +7,9 @@ use foldhash::{HashMap, HashSet};
 use super::diagnostics::{Diagnostic, RefusedMove};
 use super::{Findings, Unresolved};
 use crate::addr::{Address, Endpoint, Key, Module, MovedBlock, Name, Place, Resource};
+use crate::code::moved::MovedBlocks;
 use crate::code::{Codebase, KeyKind};
-use crate::edit::{Move, MovedBlocks};
+use crate::edit::Move;
 use crate::error::{Error, ErrorKind, Result};
 use crate::state::State;
 

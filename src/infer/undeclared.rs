@@ -1,8 +1,9 @@
 //! The addresses that a configuration does not declare, where Terraform would destroy an object.
 
 use crate::addr::{Address, Key, Mode};
+use crate::code::moved::MovedBlocks;
 use crate::code::{Codebase, KeyKind};
-use crate::edit::{Move, MovedBlocks};
+use crate::edit::Move;
 use crate::sides::Sides;
 use crate::state::State;
 use crate::text::{count, some_of};

@@ -30,11 +30,13 @@ impl Node {
     }
 }
 
-impl Index {
-    pub fn new() -> Self {
+impl Default for Index {
+    fn default() -> Self {
         Self(vec![Node::default()])
     }
+}
 
+impl Index {
     pub fn node_mut(&mut self, path: &[Step]) -> &mut Node {
         let mut at = 0;
         for step in path {

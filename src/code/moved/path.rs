@@ -165,6 +165,13 @@ pub fn with_last(path: &[Step], slot: Slot) -> Path {
     path
 }
 
+/// Whether some address matches both paths.
+pub fn overlap(a: &[Step], b: &[Step]) -> bool {
+    let fit = |a: &Slot, b: &Slot| a == b || *a == Slot::Any || *b == Slot::Any;
+    let agree = |(a, b): (&Step, &Step)| a.label == b.label && fit(&a.slot, &b.slot);
+    a.len() == b.len() && a.iter().zip(b).all(agree)
+}
+
 pub fn is_exact(path: &[Step]) -> bool {
     path.iter().all(|step| step.slot.key().is_some())
 }

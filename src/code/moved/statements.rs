@@ -5,7 +5,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::budget::Budget;
 use super::index::Index;
-use super::path::{Path, Slot, Step, is_data, labels, path_of, whole, with_last};
+use super::path::{Path, Slot, Step, is_data, labels, overlap, path_of, whole, with_last};
 use crate::addr::{Key, MovedBlock};
 use crate::code::{Class, Codebase, FolderId, KeyKind, RemovedBlock, Symbol};
 use crate::error::Result;
@@ -26,6 +26,7 @@ pub struct Statement<'a> {
 }
 
 /// A folder's own blocks, and those of each call that is opened.
+#[derive(Default)]
 pub struct Statements<'a> {
     pub all: Vec<Statement<'a>>,
     pub index: Index,
@@ -47,7 +48,26 @@ pub struct Trace {
     pub is_tapped: bool,
 }
 
-impl Statement<'_> {
+impl<'a> Statement<'a> {
+    /// `home` is the path to the module that declares the block.
+    pub(super) fn new(home: &[Step], block: &'a MovedBlock, proposal: Option<usize>) -> Self {
+        let placed = |end| [home, &path_of(end, block.is_whole())].concat();
+        Self {
+            from: placed(&block.from),
+            to: placed(&block.to),
+            home: home.len(),
+            block,
+            proposal,
+            rank: 0,
+        }
+    }
+
+    /// Whether a statement that shares one end with this one makes the two ambiguous.
+    pub(super) fn conflicts_with(&self, other: &Self) -> bool {
+        let is_repeat = overlap(&self.from, &other.from) && overlap(&self.to, &other.to);
+        self.block.is_whole() == other.block.is_whole() && !is_repeat
+    }
+
     fn apply(&self, path: &[Step]) -> Path {
         let mut next = [&path[..self.home], &self.to[self.home..]].concat();
         if self.block.is_whole() {
@@ -77,14 +97,7 @@ impl<'a> Statements<'a> {
         proposed: &'a Proposed,
         budget: &Budget,
     ) -> Result<Self> {
-        let mut statements = Self {
-            all: Vec::new(),
-            index: Index::new(),
-            cycles: Vec::new(),
-            opened: HashSet::default(),
-            tapped: HashSet::default(),
-            removed: HashMap::default(),
-        };
+        let mut statements = Self::default();
         let mut homes = vec![Vec::new()];
         homes.extend_from_slice(also);
         while let Some(home) = homes.pop() {
@@ -100,6 +113,21 @@ impl<'a> Statements<'a> {
         Ok(statements)
     }
 
+    /// Puts in order statements that come from no folder.
+    pub(super) fn of(all: Vec<Statement<'a>>, budget: &Budget) -> Result<Self> {
+        let mut statements = Self::default();
+        all.into_iter().for_each(|it| statements.add(it));
+        statements.put_in_order(budget)?;
+        Ok(statements)
+    }
+
+    fn add(&mut self, statement: Statement<'a>) {
+        let at = self.all.len();
+        self.index.node_mut(&statement.from).sources.push(at);
+        self.index.node_mut(&statement.to).destinations.push(at);
+        self.all.push(statement);
+    }
+
     /// Adds the blocks of one module, and gives the calls that they reach into.
     fn take_from(
         &mut self,
@@ -109,7 +137,6 @@ impl<'a> Statements<'a> {
         home: &[Symbol],
     ) -> Vec<Vec<Symbol>> {
         let mut reached = Vec::new();
-        let placed = |path: Path| [whole(home), path].concat();
         let calls_above = |path: &Path| -> Vec<Vec<Symbol>> {
             (home.len() + 1..path.len())
                 .map(|depth| labels(&path[..depth]))
@@ -125,30 +152,21 @@ impl<'a> Statements<'a> {
             .flatten();
         let proposed = proposed.map(|(block, number)| (block, Some(*number)));
         for (block, proposal) in written.map(|block| (block, None)).chain(proposed) {
-            let from = placed(path_of(&block.from, block.is_whole()));
-            let to = placed(path_of(&block.to, block.is_whole()));
-            self.tapped.extend(calls_above(&from));
-            reached.extend(calls_above(&from).into_iter().chain(calls_above(&to)));
+            let statement = Statement::new(&whole(home), block, proposal);
+            let Statement { from, to, .. } = &statement;
+            self.tapped.extend(calls_above(from));
+            reached.extend(calls_above(from).into_iter().chain(calls_above(to)));
             // A module that leaves a call and comes back forms a cycle with the moves inside it.
-            let source = labels(&from);
+            let source = labels(from);
             let called = code.folder_at(folder, &source[home.len()..]);
-            if called.is_some() && source != labels(&to) {
+            if called.is_some() && source != labels(to) {
                 reached.push(source);
             }
-            self.index.node_mut(&from).sources.push(self.all.len());
-            self.index.node_mut(&to).destinations.push(self.all.len());
-            self.all.push(Statement {
-                from,
-                to,
-                home: home.len(),
-                block,
-                proposal,
-                rank: 0,
-            });
+            self.add(statement);
         }
         let removed = &code.folders[folder].removed;
         for block in removed.iter().filter(|block| !is_data(&block.from)) {
-            let from = placed(path_of(&block.from, true));
+            let from = [whole(home), path_of(&block.from, true)].concat();
             self.tapped.extend(calls_above(&from));
             reached.extend(calls_above(&from));
             self.removed.entry(labels(&from)).or_insert(block);

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use crate::addr::{Address, Declared, Mode, Module, Name, Provider, ProviderSource, Resource};
+use crate::code::moved::MovedBlocks;
 use crate::code::{Codebase, Configured, Presence};
-use crate::edit::MovedBlocks;
 use crate::state::State;
 
 /// A provider configuration that is gone, with the resources that still name it.

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::{Examination, Finding, Repair};
 use crate::addr::Address;
 use crate::code::Codebase;
-use crate::edit::MovedBlocks;
+use crate::code::moved::MovedBlocks;
 use crate::error::Result;
 use crate::hint::{Hint, Next};
 use crate::infer::is_undeclared;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Refactoring, installing};
 use crate::addr::Address;
 use crate::code::Codebase;
-use crate::edit::MovedBlocks;
+use crate::code::moved::MovedBlocks;
 use crate::error::{Error, ErrorKind, Result};
 use crate::locate::OpenState;
 use crate::ops::planning::run_plan_of;
