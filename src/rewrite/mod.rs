@@ -28,6 +28,7 @@ mod splice;
 mod testing;
 #[cfg(test)]
 mod tests;
+mod validity;
 
 pub use moved_file::NewMoved;
 pub use note::Note;

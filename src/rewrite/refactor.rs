@@ -10,6 +10,7 @@ use super::outcome::{Move, Rewrite};
 use super::refusal::Refusals;
 use super::rename::rename;
 use super::request::{Extraction, Rename, Request};
+use super::validity::refuse_new_faults;
 use crate::addr::Module;
 use crate::code::{Class, Codebase, FolderId, Index};
 use crate::edit::Pair;
@@ -48,6 +49,7 @@ pub fn refactor(
         }
     }
     Refusals::check(refusals)?;
+    refuse_new_faults(code, &rewrite.files)?;
     if new_source.is_some() && request.extractions.is_empty() {
         rewrite.notes.push(Note::SourceUnused);
     }
