@@ -16,6 +16,9 @@ pub type FileId = usize;
 pub const INDENT: &str = "  ";
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
+/// How a file starts that git-crypt has encrypted, and one that only points to its content in LFS.
+const FILTERED: [&[u8]; 2] = [b"\0GITCRYPT", b"version https://git-lfs."];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Main,
@@ -79,6 +82,14 @@ impl SourceFile {
             native_body
         };
         file.body = parse(&file.bytes).map_err(|fault| {
+            if FILTERED.iter().any(|it| file.bytes.starts_with(it)) {
+                return ErrorKind::Configuration
+                    .because(format!(
+                        "{} is as git-crypt or LFS stores it, since git's filter did not run",
+                        printable(path)
+                    ))
+                    .hint("run `git-crypt unlock`, or `git lfs install` and `git lfs pull`");
+            }
             ErrorKind::Configuration
                 .because(format!("syntax error: {}", fault.why))
                 .at(printable(&file.place(fault.at).to_string()))

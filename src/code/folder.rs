@@ -1,7 +1,7 @@
 //! One folder of code: its files, what they declare, and the calls that lead to it and from it.
 
+use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -90,25 +90,6 @@ impl Folder {
         Some(local.references().get(&AttributePath::default())?)
     }
 
-    /// The variables that these references lead to, through any local values.
-    pub fn variables_behind<'a>(
-        &'a self,
-        references: impl IntoIterator<Item = &'a Reference>,
-    ) -> BTreeSet<&'a Name> {
-        let mut pending: Vec<&Reference> = references.into_iter().collect();
-        let (mut variables, mut followed) = (BTreeSet::new(), BTreeSet::new());
-        while let Some(reference) = pending.pop() {
-            match reference.symbol().map(|it| (it.class, &it.name)) {
-                Some((Class::Variable, name)) => _ = variables.insert(name),
-                Some((Class::Local, name)) if followed.insert(name) => {
-                    pending.extend(self.local_references(name).unwrap_or_default());
-                }
-                _ => {}
-            }
-        }
-        variables
-    }
-
     /// Takes in what a file declares. Override files come last.
     pub(super) fn declare(&mut self, file: &Arc<SourceFile>) -> Result<()> {
         for (symbol, position) in Position::all_in(file) {
@@ -147,7 +128,11 @@ impl Folder {
         let locals = |symbol: &Symbol| self.declared.get(symbol)?.value();
         let repeated = |symbol: &Symbol| {
             let declaration = self.declared.get(symbol)?;
-            let (file, argument) = declaration.last_of(&["count", "for_each"])?;
+            let Some((file, argument)) = declaration.last_of(&["count", "for_each"]) else {
+                let enabled =
+                    Instances::of_enabled(declaration.lifecycle_argument("enabled")?, &locals);
+                return Some((enabled, declaration.place.clone()));
+            };
             let instances = match argument.name.text.as_str() {
                 "count" => Instances::of_count(&argument.value, &locals),
                 _ => Instances::of_for_each(&argument.value, &locals),

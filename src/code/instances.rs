@@ -29,11 +29,20 @@ pub struct Instances {
     pub is_certain: bool,
     /// The `count`, if it is the same for every user.
     pub count: Option<i64>,
-    /// The text of `count` or `for_each`.
+    /// The text of `count`, `for_each` or `enabled`.
     pub expression: String,
 }
 
 impl KeyKind {
+    /// The argument that decides whether a block has such keys.
+    pub fn argument(self) -> &'static str {
+        match self {
+            Self::Single => "enabled",
+            Self::Count => "count",
+            Self::ForEach => "for_each",
+        }
+    }
+
     pub fn of(key: &Key) -> Self {
         match key {
             Key::None => Self::Single,
@@ -51,6 +60,20 @@ impl Instances {
             is_certain: true,
             count: None,
             expression: String::new(),
+        }
+    }
+
+    /// OpenTofu's `lifecycle { enabled }` gives the one instance without a key, or none.
+    pub(super) fn of_enabled<'a>(written: &'a Expression, locals: Locals<'a, '_>) -> Self {
+        let written = behind_locals(written, locals);
+        let value = written
+            .name_or_text()
+            .and_then(|it| it.parse::<bool>().ok());
+        Self {
+            keys: Some(Vec::from_iter((value != Some(false)).then_some(Key::None))),
+            is_certain: value.is_some(),
+            expression: written.to_string(),
+            ..Self::single()
         }
     }
 

@@ -35,6 +35,7 @@ pub use declaration::{Declaration, Definition, RemovedBlock, moved_blocks};
 pub use file::{FileId, FolderId, INDENT, Role, SourceFile};
 pub use files::{Disk, Entry, Files};
 
+pub use folder::Folder;
 pub use index::Index;
 pub use instances::{Instances, KeyKind};
 pub use manifest::{InstalledModule, Manifest};

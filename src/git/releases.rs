@@ -4,25 +4,56 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
-use super::{DEEPEN, Repository, records};
+use super::repository::{DEEPEN, Repository, records};
+use super::tags::{Release, series};
 use crate::code::is_configuration_file;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
-/// The prefixes of a tag that releases the whole repository.
-const WHOLE_REPOSITORY: [&str; 2] = ["", "release"];
-/// What may stand between a prefix and its version, or between the folders in a prefix.
-const SEPARATORS: [char; 4] = ['/', '-', '_', '@'];
+const NAME_ONE: &str = "name the old version, as in --against v2.3.0 or --against origin/main";
+/// The branches on which later releases are made, for a branch that has fallen behind.
+const MAIN_BRANCHES: [&str; 5] = [
+    "refs/remotes/origin/HEAD",
+    "refs/remotes/origin/main",
+    "refs/remotes/origin/master",
+    "refs/heads/main",
+    "refs/heads/master",
+];
 
-/// The release tags that come before the work tree.
-#[derive(Default)]
+/// The release tags of a repository, and where they stand to the current commit.
 pub struct Releases {
     all: Vec<Release>,
-    /// The tags on this very commit. They count only once there is an edit.
-    on_head: HashSet<String>,
-    /// They are read only where this commit has such a tag.
-    edits: Edits,
+    history: History,
+}
+
+#[derive(Default)]
+pub struct Latest {
+    /// It is `None` for a module that is newer than every release.
+    pub tag: Option<String>,
+    /// A higher version that is no release before this code.
+    pub passed_over: Option<String>,
+}
+
+struct History {
+    repository: Repository,
+    head: String,
+    standings: HashMap<String, Standing>,
+    /// Whether the code is that of a commit in the making, which follows the current one.
+    is_next_commit: bool,
+    edits: Option<Edits>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    /// In the history of the current commit.
+    Before,
+    /// On a branch that left this history only to make the release.
+    Beside,
+    /// It releases the current commit, so it counts only once there is an edit.
+    Here,
+    /// It comes later, or belongs to another line of releases.
+    Elsewhere,
 }
 
 /// How the configuration files of the work tree differ from this commit.
@@ -34,132 +65,201 @@ struct Edits {
     with_untracked: HashSet<PathBuf>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Release {
-    version: Vec<u64>,
-    /// What stands before the version, with a slash for each separator.
-    prefix: String,
-    tag: String,
-}
-
-impl Release {
-    /// Reads a tag such as `v1.2.3`, `1.2` or `vpc/v1.2.3+build`. A pre-release is no release.
-    fn parse(tag: &str) -> Option<Self> {
-        let name = tag.split('+').next()?;
-        let before = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-        let numbers = name[before.len()..].split('.');
-        let version: Vec<u64> = numbers.map(|it| it.parse().ok()).collect::<Option<_>>()?;
-        let prefix = match before.strip_suffix(['v', 'V']).unwrap_or(before) {
-            "" => "",
-            prefix => prefix.strip_suffix(SEPARATORS)?,
-        };
-        matches!(version.len(), 2 | 3).then(|| Self {
-            version,
-            prefix: prefix.replace(SEPARATORS, "/"),
-            tag: tag.to_owned(),
-        })
-    }
-
-    /// Whether the prefix is the folder's path, or its last names.
-    fn is_of(&self, folder: &Path) -> bool {
-        let names = folder
-            .iter()
-            .map(|name| name.to_string_lossy().replace(SEPARATORS, "/"));
-        let names: Vec<String> = names.collect();
-        (0..names.len()).any(|start| names[start..].join("/") == self.prefix)
-    }
-}
-
 impl Releases {
-    pub fn of(repository: &Repository) -> Result<Self> {
-        let mut releases = Self::default();
-        let Some(head) = repository.find_commit("HEAD")? else {
-            return Ok(releases);
-        };
-        releases.all = tagged(repository, "--merged", &head)?;
-        let on_head = tagged(repository, "--points-at", &head)?;
-        releases.on_head = on_head.into_iter().map(|it| it.tag).collect();
-        if !releases.on_head.is_empty() {
-            releases.edits = edits_in(repository)?;
+    pub fn of(repository: &Repository, is_next_commit: bool) -> Result<Self> {
+        let head = repository.find_commit("HEAD")?.unwrap_or_default();
+        let (mut all, mut standings) = (Vec::new(), HashMap::default());
+        if !head.is_empty() {
+            all.extend(
+                tags(repository, &[])?
+                    .iter()
+                    .filter_map(|it| Release::parse(it)),
+            );
+            for (filter, standing) in [
+                ("--merged", Standing::Before),
+                ("--points-at", Standing::Here),
+            ] {
+                let found = tags(repository, &[filter, &head])?;
+                standings.extend(found.into_iter().map(|it| (it, standing)));
+            }
         }
-        Ok(releases)
+        let history = History {
+            repository: repository.clone(),
+            head,
+            standings,
+            is_next_commit,
+            edits: None,
+        };
+        Ok(Self { all, history })
     }
 
-    /// The latest release of the module at this path in the repository, or `None` if the module is newer than all.
+    /// The latest release of the module at this path in the repository.
     /// `folders` are the real paths of the module and of its local modules.
-    pub fn latest(
-        &self,
-        repository: &Repository,
-        module: &Path,
-        folders: &[PathBuf],
-    ) -> Result<Option<&str>> {
-        let is_edited = self.edits.has_tracked
-            || folders
-                .iter()
-                .any(|it| self.edits.with_untracked.contains(it));
-        let earlier = self
-            .all
-            .iter()
-            .filter(|it| is_edited || !self.on_head.contains(&it.tag));
-        let earlier: Vec<&Release> = earlier.collect();
-        if let Some(release) = highest(&earlier, module) {
-            return Ok(Some(&release.tag));
+    pub fn latest(&mut self, module: &Path, folders: &[&Path]) -> Result<Latest> {
+        let history = &mut self.history;
+        let mut passed_over = None;
+        for releases in series(&self.all, &history.repository.root, module) {
+            let (dates, versions): (Vec<_>, Vec<_>) =
+                releases.into_iter().partition(|it| it.is_date);
+            let (date, version) = (
+                history.highest(&dates, folders)?,
+                history.highest(&versions, folders)?,
+            );
+            let mut latest = match (&date.tag, &version.tag) {
+                (Some(day), Some(number)) if !history.leads_to(day, number)? => Latest {
+                    passed_over: version.tag,
+                    ..date
+                },
+                (Some(_), None) => date,
+                _ => version,
+            };
+            latest.passed_over = passed_over.or(latest.passed_over);
+            if latest.tag.is_some() {
+                return Ok(latest);
+            }
+            passed_over = latest.passed_over;
         }
-        let name_one = "name the old version, as in --against v2.3.0 or --against origin/main";
-        if repository.is_shallow()? {
-            return Err(ErrorKind::NotFound
-                .because("this clone is shallow, and has no release tag before this commit")
-                .hint(DEEPEN)
-                .hint(name_one));
+        if history.repository.is_shallow()? {
+            return Err(too_shallow("has no release tag before this commit"));
         }
-        if !earlier.is_empty() && !ever_held(&earlier, repository, module)? {
-            return Ok(None);
+        let is_earlier = |it: &&Release| history.standings.get(&it.tag) == Some(&Standing::Before);
+        let mut earlier: Vec<&Release> = self.all.iter().filter(is_earlier).collect();
+        for release in &self.all {
+            if history.standings.get(&release.tag) == Some(&Standing::Here)
+                && history.is_edited(folders)?
+            {
+                earlier.push(release);
+            }
+        }
+        if passed_over.is_none()
+            && !earlier.is_empty()
+            && !ever_held(&earlier, &history.repository, module)?
+        {
+            return Ok(Latest::default());
         }
         Err(ErrorKind::NotFound
             .because("no release tag of this module, such as v1.2.3 or FOLDER/v1.2.3, comes before this commit")
-            .hint(name_one)
+            .hint(NAME_ONE)
             .hint("a tag on this very commit counts once you have edited the module")
             .hint("if the tags are missing, run `git fetch --tags`"))
     }
 }
 
-/// The module's own tags come first, then those of each folder above it, and then the repository's.
-fn highest<'a>(releases: &[&'a Release], module: &Path) -> Option<&'a Release> {
-    let of_folder = |folder| releases.iter().filter(|it| it.is_of(folder)).max();
-    let of_repository = releases
-        .iter()
-        .filter(|it| WHOLE_REPOSITORY.contains(&it.prefix.as_str()));
-    module
-        .ancestors()
-        .find_map(of_folder)
-        .or(of_repository.max())
-        .copied()
+impl History {
+    /// The first of these releases that comes before the code.
+    fn highest(&mut self, releases: &[&Release], folders: &[&Path]) -> Result<Latest> {
+        let is_before = |it: &&&Release| self.standings.get(&it.tag) == Some(&Standing::Before);
+        let before = releases.iter().find(is_before);
+        let mut latest = Latest::default();
+        for Release { tag, .. } in releases {
+            let counts = match self.standing(tag)? {
+                Standing::Before => true,
+                Standing::Here if self.is_edited(folders)? => true,
+                Standing::Here => continue,
+                // A branch with a release of its own since the fork is another line, as 1.x is beside 2.0.
+                Standing::Beside => before.map_or(Ok(true), |it| self.leads_to(&it.tag, tag))?,
+                Standing::Elsewhere => false,
+            };
+            if counts {
+                latest.tag = Some(tag.clone());
+                break;
+            }
+            latest.passed_over.get_or_insert_with(|| tag.clone());
+        }
+        Ok(latest)
+    }
+
+    fn standing(&mut self, tag: &str) -> Result<Standing> {
+        if let Some(known) = self.standings.get(tag) {
+            return Ok(*known);
+        }
+        let standing = self.standing_off_the_branch(tag)?;
+        self.standings.insert(tag.to_owned(), standing);
+        Ok(standing)
+    }
+
+    fn standing_off_the_branch(&self, tag: &str) -> Result<Standing> {
+        let (repository, name) = (&self.repository, full_name(tag));
+        let Some(fork) = repository.merge_base(&self.head, &name)? else {
+            return match repository.is_shallow()? {
+                true => Err(too_shallow(&format!(
+                    "does not show whether {tag} comes before this commit"
+                ))),
+                false => Ok(Standing::Elsewhere),
+            };
+        };
+        let changed =
+            repository.ask(&["diff-tree", "-r", "-z", "--name-only", &fork, &name, "--"])?;
+        let has_own_code =
+            records(&changed).any(|it| is_configuration(Path::new(OsStr::from_bytes(it))));
+        let own_commits = |others: &[&str]| {
+            let start = [
+                "rev-list",
+                "--count",
+                "--ignore-missing",
+                &name,
+                "--not",
+                &self.head,
+            ];
+            repository.ask(&[&start, others, &["--"]].concat())
+        };
+        Ok(match (fork == self.head, has_own_code) {
+            (true, false) => Standing::Here,
+            (false, false) => Standing::Beside,
+            (false, true) if own_commits(&[])? == own_commits(&MAIN_BRANCHES)? => Standing::Beside,
+            (_, true) => Standing::Elsewhere,
+        })
+    }
+
+    /// Whether one tag is in the history of another.
+    fn leads_to(&self, earlier: &str, later: &str) -> Result<bool> {
+        let (earlier, later) = (full_name(earlier), full_name(later));
+        let ahead = ["rev-list", "--max-count=1", &earlier, "--not", &later, "--"];
+        Ok(self.repository.ask(&ahead)?.is_empty())
+    }
+
+    fn is_edited(&mut self, folders: &[&Path]) -> Result<bool> {
+        if self.is_next_commit {
+            return Ok(true);
+        }
+        let edits = match &mut self.edits {
+            Some(known) => known,
+            unknown => unknown.insert(edits_in(&self.repository)?),
+        };
+        Ok(edits.has_tracked || folders.iter().any(|it| edits.with_untracked.contains(*it)))
+    }
+}
+
+fn full_name(tag: &str) -> String {
+    format!("refs/tags/{tag}")
+}
+
+fn is_configuration(path: &Path) -> bool {
+    path.file_name().is_some_and(is_configuration_file)
+}
+
+fn too_shallow(lack: &str) -> Error {
+    ErrorKind::NotFound
+        .because(format!("this clone is shallow, and {lack}"))
+        .hint(DEEPEN)
+        .hint(NAME_ONE)
 }
 
 /// Whether the history of any release has the module's folder.
 fn ever_held(releases: &[&Release], repository: &Repository, module: &Path) -> Result<bool> {
     let mut arguments = vec!["rev-list".into(), "--max-count=1".into()];
-    arguments.extend(
-        releases
-            .iter()
-            .map(|it| format!("refs/tags/{}", it.tag).into()),
-    );
+    arguments.extend(releases.iter().map(|it| full_name(&it.tag).into()));
     arguments.extend(["--".into(), Path::new(".").join(module)]);
     Ok(!repository.ask(&arguments)?.is_empty())
 }
 
-/// The releases whose tags pass a filter of `git for-each-ref`.
-fn tagged(repository: &Repository, filter: &str, commit: &str) -> Result<Vec<Release>> {
-    let names = repository.ask(&[
-        "for-each-ref",
-        "--format=%(refname:strip=2)",
-        filter,
-        commit,
-        "refs/tags",
-    ])?;
+/// The tags that pass a filter of `git for-each-ref`.
+fn tags(repository: &Repository, filter: &[&str]) -> Result<Vec<String>> {
+    let start = ["for-each-ref", "--format=%(refname:strip=2)"];
+    let names = repository.ask(&[&start, filter, &["refs/tags"]].concat())?;
     Ok(String::from_utf8_lossy(&names)
         .lines()
-        .filter_map(Release::parse)
+        .map(str::to_owned)
         .collect())
 }
 
@@ -174,7 +274,7 @@ fn edits_in(repository: &Repository) -> Result<Edits> {
     let mut edits = Edits::default();
     for (state, path) in records(&status).filter_map(|record| record.split_at_checked(3)) {
         let path = Path::new(OsStr::from_bytes(path));
-        if !path.file_name().is_some_and(is_configuration_file) {
+        if !is_configuration(path) {
             continue;
         }
         // `init` fills hidden folders, and a shell makes an empty file for `>> moved.tf` before we start.
@@ -189,31 +289,4 @@ fn edits_in(repository: &Repository) -> Result<Edits> {
         }
     }
     Ok(edits)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_nearest_folders_highest_version_wins() {
-        let tags = "v1 v1.9.0 1.10.0+x v2.0.0-rc.1 v2.0.0-rc1.2 nightly vpc/v0.2.0 vpc-v0.10.0 my-db@3.0 db/v9.0.0";
-        let releases: Vec<Release> = tags.split(' ').filter_map(Release::parse).collect();
-        for (module, tag) in [
-            ("", "1.10.0+x"),
-            ("modules/dns", "1.10.0+x"),
-            ("modules/vpc", "vpc-v0.10.0"),
-            ("modules/vpc/modules/subnet", "vpc-v0.10.0"),
-            ("my-db", "my-db@3.0"),
-            ("other-db", "1.10.0+x"),
-        ] {
-            assert_eq!(
-                highest(&Vec::from_iter(&releases), Path::new(module))
-                    .unwrap()
-                    .tag,
-                tag,
-                "{module}"
-            );
-        }
-    }
 }

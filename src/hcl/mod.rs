@@ -20,5 +20,5 @@ pub use body::{end_of_line, parse};
 pub use expression::{expression_at, parse_expression};
 pub use json::parse_json;
 pub use pieces::{Piece, pieces};
-pub use tree::{Attribute, Block, Body, Expression, Fault, Form, Joint, Span, Step};
+pub use tree::{Attribute, Block, Body, Expression, Fault, Form, Joint, Loop, Span, Step, Yield};
 pub use walk::Mention;

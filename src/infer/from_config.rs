@@ -158,6 +158,10 @@ fn fit_keys(family: &mut [Item], owner: &Endpoint, config: &Codebase) {
         };
         let key = key_at(owner, &item.at);
         let (new_key, change) = match (declaration.instances.kind, &key) {
+            (KeyKind::Single, _) if declaration.instances.is_empty() => {
+                item.verdict = Verdict::KeyDropped;
+                continue;
+            }
             (KeyKind::Count, Key::None) => (Key::ZERO, "added"),
             (KeyKind::Single, Key::Index(0))
                 if keys.len() - usize::from(keys.contains(&Key::None)) == 1 =>

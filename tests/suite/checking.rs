@@ -236,3 +236,171 @@ fn a_tofu_file_hides_no_break_from_the_users_of_terraform() {
     sandbox.write("only/main.tofu", format!("{B}{moved}"));
     sandbox.tfs("check -C only --against v1.0.0").ok();
 }
+
+#[track_caller]
+fn against(sandbox: &Sandbox, exit: i32) -> serde_json::Value {
+    let report = sandbox.tfs("check --json").exits(exit).json();
+    json!([report["against"], report["passed_over"]])
+}
+
+#[test]
+fn a_release_beside_the_branch_counts_and_one_of_another_line_does_not() {
+    let sandbox = released(&[("main.tf", "locals {}")]);
+    sandbox
+        .shell("git branch -M main; git branch behind; git checkout -qb 1.x")
+        .ok();
+    release(&sandbox, "v1.0.1");
+    sandbox.shell("git checkout -q main").ok();
+    sandbox.write("main.tf", A);
+    release(&sandbox, "v1.1.0");
+    sandbox.shell("git checkout -qb release/2").ok();
+    sandbox.write("hotfix.tf", "output \"o\" { value = 1 }");
+    release(&sandbox, "v2.0.0");
+    let on = |branch: &str| {
+        let commit = format!("git checkout -q {branch}; git commit -qm More --allow-empty");
+        sandbox.shell(&commit).ok();
+    };
+    on("main");
+    assert_eq!(against(&sandbox, 2), json!(["v2.0.0", []]));
+    on("1.x");
+    assert_eq!(against(&sandbox, 0), json!(["v1.0.1", ["v2.0.0"]]));
+    on("behind");
+    sandbox.tfs("check").ok().says("of v1.0.1").says("v2.0.0");
+}
+
+#[test]
+fn a_date_outranks_a_version_only_if_it_came_later() {
+    let sandbox = released(&[("main.tf", A)]);
+    release(&sandbox, "2021.06.01");
+    sandbox.write("more.tf", "locals {}");
+    assert_eq!(against(&sandbox, 0), json!(["2021.06.01", ["v1.0.0"]]));
+    release(&sandbox, "v1.1.0");
+    sandbox.write("main.tf", B);
+    assert_eq!(against(&sandbox, 2), json!(["v1.1.0", []]));
+}
+
+#[test]
+fn a_hook_judges_what_is_being_committed() {
+    let sandbox = released(&[("main.tf", A), ("README.md", "")]);
+    sandbox.write(".git/hooks/pre-commit", "#!/bin/sh\nexec tfsurgeon check\n");
+    sandbox.write("main.tf", B);
+    sandbox.write("README.md", "Words");
+    sandbox
+        .shell("chmod +x .git/hooks/pre-commit; git commit -qm Words README.md")
+        .ok();
+    sandbox.tfs("check --emit moved --write").ok();
+    sandbox
+        .shell("git commit -qam Rename")
+        .exits(1)
+        .says("was renamed")
+        .says("`git add`");
+    sandbox
+        .shell("git add main.tf; PRE_COMMIT=1 tfsurgeon check")
+        .exits(2);
+    sandbox
+        .shell("git add moved.tf; rm moved.tf; git commit -qm Rename")
+        .ok()
+        .says("staged");
+}
+
+#[test]
+fn a_file_that_git_stores_through_a_filter_is_read_through_it() {
+    let sandbox = released(&[(".gitattributes", "*.tf filter=seal\n")]);
+    let turn = "'tr a-z n-za-m'";
+    let settings =
+        format!("git config filter.seal.clean {turn}; git config filter.seal.smudge {turn}");
+    sandbox.shell(&settings).ok();
+    sandbox.write("main.tf", A);
+    release(&sandbox, "v2.0.0");
+    sandbox.write("main.tf", B);
+    for line in [
+        "tfsurgeon check",
+        "git add main.tf; PRE_COMMIT=1 tfsurgeon check",
+    ] {
+        sandbox.shell(line).exits(2).says("was renamed");
+    }
+    sandbox.write("main.tf", "\0GITCRYPT\0");
+    sandbox.tfs("check").refuses("git-crypt unlock");
+}
+
+#[test]
+fn published_submodules_are_checked_for_their_own_users() {
+    let calls = "module \"a\" { source = \"./modules/shared\" }\nmodule \"b\" { source = \"./modules/inner\" }\n";
+    let output = "output \"o\" { value = 1 }";
+    let sandbox = released(&[
+        ("main.tf", calls),
+        ("modules/alone/main.tf", A),
+        ("modules/group/gone/main.tf", A),
+        ("modules/inner/main.tf", output),
+        ("modules/shared/README.md", ""),
+        ("modules/shared/main.tf", A),
+        (
+            "modules/shared/outputs.tf.json",
+            r#"{"output": {"o": {"value": 1}}, "variable": {"v": {"default": {}}}}"#,
+        ),
+    ]);
+    sandbox.write("modules/alone/main.tf", B);
+    sandbox.write("modules/inner/main.tf", "");
+    sandbox.write("modules/shared/main.tf", B);
+    sandbox.write(
+        "modules/shared/outputs.tf.json",
+        r#"{"variable": {"v": {"default": {}}, "w": {"default": null}}}"#,
+    );
+    sandbox.shell("rm -r modules/group").ok();
+    let report = sandbox.tfs("check --json").exits(2).json();
+    let findings = report["findings"].as_array().unwrap().iter();
+    assert_eq!(
+        json!(Vec::from_iter(findings.map(|it| [
+            &it["kind"],
+            &it["address"],
+            &it["file"]
+        ]))),
+        json!([
+            [
+                "renamed",
+                "module.a.terraform_data.a",
+                "modules/shared/main.tf"
+            ],
+            ["renamed", "terraform_data.a", "modules/alone/main.tf"],
+            [
+                "submodule_removed",
+                "modules/group/gone",
+                "modules/group/gone/main.tf"
+            ],
+            [
+                "output_removed",
+                "output.o",
+                "modules/shared/outputs.tf.json"
+            ],
+        ])
+    );
+    let check = "check --allow output.o --allow modules/group/gone";
+    let report = sandbox
+        .tfs(&format!("{check} --emit moved --write --json"))
+        .ok()
+        .json();
+    let files = report["files"].as_array().unwrap().iter();
+    assert_eq!(
+        Vec::from_iter(files.map(|it| &it["path"])),
+        ["modules/shared/moved.tf", "modules/alone/moved.tf"]
+    );
+    for line in [check, "check -C 'modules/*' --allow output.o"] {
+        assert_eq!(sandbox.tfs(line).ok().all().trim().lines().count(), 1);
+        sandbox
+            .tfs(&format!("{line} --verbose"))
+            .ok()
+            .says("output.o is gone");
+    }
+}
+
+#[test]
+fn a_folder_that_only_holds_modules_is_checked_by_their_releases() {
+    let sandbox = released(&[("modules/db/main.tf", A)]);
+    release(&sandbox, "db/v3.0.0");
+    sandbox.shell("git tag -d v1.0.0").ok();
+    sandbox.write("modules/db/main.tf", "");
+    sandbox
+        .tfs("check")
+        .exits(2)
+        .says("modules/db/main.tf:1 in db/v3.0.0");
+}

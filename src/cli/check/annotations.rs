@@ -7,17 +7,20 @@ use super::page;
 use crate::cli::terminal::Page;
 use crate::code::in_folder;
 use crate::git::Repository;
-use crate::infer::upgrade::{Finding, Severity};
+use crate::infer::upgrade::Finding;
 use crate::paths::normalised;
 
-pub fn page(here: &Path, all: &[Checked]) -> Page {
+pub fn page(here: &Path, all: &[Checked], is_verbose: bool) -> Page {
     let mut page = Page::default();
-    for checked in all.iter().filter(|it| !it.findings().is_empty()) {
+    for checked in all
+        .iter()
+        .filter(|it| it.shown(is_verbose).next().is_some())
+    {
         // GitHub wants paths from the repository's root. Outside git, the current directory stands for it.
         let module = normalised(&here.join(&checked.folder));
         let repository = Repository::around(&module).ok().flatten();
         let folder = repository.and_then(|it| it.path_to(&module).ok());
-        for finding in checked.findings() {
+        for finding in checked.shown(is_verbose) {
             page.line(annotation(
                 checked,
                 folder.as_ref().unwrap_or(&checked.folder),
@@ -29,7 +32,7 @@ pub fn page(here: &Path, all: &[Checked]) -> Page {
 }
 
 fn annotation(checked: &Checked, folder: &Path, finding: &Finding) -> String {
-    let level = if finding.severity == Severity::Breaking {
+    let level = if finding.is_breaking() {
         "error"
     } else {
         "notice"

@@ -29,6 +29,13 @@ impl Checked {
         self.report().map_or(&[], |report| &report.findings)
     }
 
+    /// The findings that are printed for people.
+    pub fn shown(&self, is_verbose: bool) -> impl Iterator<Item = &Finding> {
+        self.findings()
+            .iter()
+            .filter(move |it| is_verbose || it.is_breaking())
+    }
+
     pub fn breaks(&self) -> bool {
         self.report().is_some_and(Report::fails)
     }

@@ -9,12 +9,15 @@ use super::page;
 use crate::cli::json::{self, File};
 use crate::cli::terminal::Terminal;
 use crate::error::{Error, Result};
-use crate::infer::upgrade::Finding;
+use crate::infer::upgrade::{Finding, Submodule};
 
 #[derive(Serialize)]
 struct OfModule<'a> {
     module: Cow<'a, str>,
     against: Option<String>,
+    passed_over: Vec<&'a String>,
+    submodules: &'a [Submodule],
+    staged: bool,
     new: bool,
     safe: bool,
     findings: &'a [Finding],
@@ -87,9 +90,16 @@ fn of_module(checked: &Checked, emits: bool) -> OfModule<'_> {
         from: it.from.to_string(),
         to: it.to.to_string(),
     });
+    let comparison = checked.result.as_ref().ok();
     OfModule {
         module: checked.folder.to_string_lossy(),
         against: checked.baseline().map(ToString::to_string),
+        passed_over: comparison
+            .into_iter()
+            .flat_map(|it| &it.passed_over)
+            .collect(),
+        submodules: comparison.map_or(&[], |it| &it.submodules),
+        staged: comparison.is_some_and(|it| it.is_staged),
         new: checked.result.is_ok() && checked.report().is_none(),
         safe: checked.result.is_ok() && !checked.breaks(),
         findings: checked.findings(),

@@ -4,49 +4,60 @@ mod annotations;
 mod checked;
 mod document;
 mod page;
+mod summary;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use checked::Checked;
-use foldhash::HashMap;
 
 use super::args::Checking;
 use super::exit::Exit;
+use super::json::File;
 use super::refactor;
 use super::requests::parse_all;
 use super::session::{Session, usage};
 use super::terminal::Page;
-use crate::addr::Endpoint;
+
+use crate::code::in_folder;
 use crate::error::{Error, ErrorKind, Result};
 use crate::git::Repository;
-use crate::infer::upgrade::{Finding, Kind, Report};
+use crate::infer::upgrade::Proposal;
 use crate::interrupt;
 use crate::locate::{is_glob, modules_matching};
-use crate::ops::check::{Baseline, Checker, Comparison, no_module_in};
+use crate::ops::check::{Baseline, Checker, Comparison, Hook, no_module_in};
 use crate::ops::refactor::Refactoring;
 use crate::paths::{normalised, relative};
 use crate::text::{count, shell_word};
 
-impl Checked {
-    /// Adds the known blocks to the code. The result is then that of the code as it has become.
-    fn write_blocks(
-        &mut self,
-        session: &Session,
-        module: &Path,
-        check_again: impl FnOnce() -> Result<Comparison>,
-    ) {
-        let Some(report) = self.report().filter(|it| !it.moves.is_empty()) else {
-            self.written = Some(Vec::new());
-            return;
+/// Adds the known blocks to the code, and gives the files that it wrote.
+fn write_blocks(session: &Session, module: &Path, comparison: &Comparison) -> Result<Vec<File>> {
+    let mut by_module: BTreeMap<&str, Vec<Proposal>> = BTreeMap::new();
+    for block in comparison.report.iter().flat_map(|it| &it.moves) {
+        // A submodule that the module does not call is edited as a module of its own.
+        let (home, folder) = match comparison.called.contains(&block.folder) {
+            true => ("", block.folder.clone()),
+            false => (block.folder.as_str(), String::new()),
         };
-        let written = Refactoring::of_proposals(module, &report.moves)
-            .and_then(|blocks| refactor::blocks::write(session, &blocks, false));
-        self.result = written.and_then(|files| {
-            self.written = Some(files);
-            check_again()
+        by_module.entry(home).or_default().push(Proposal {
+            folder,
+            ..block.clone()
         });
     }
+    let mut files = Vec::new();
+    for (home, blocks) in by_module {
+        let blocks = Refactoring::of_proposals(&normalised(&module.join(home)), &blocks)?;
+        if !home.is_empty() {
+            let mut heading = Page::default();
+            heading.line(format!("In {home}:"));
+            session.preview(&heading)?;
+        }
+        for mut file in refactor::blocks::write(session, &blocks, false)? {
+            file.path = in_folder(home, &file.path);
+            files.push(file);
+        }
+    }
+    Ok(files)
 }
 
 pub fn run(session: &Session, checking: &Checking) -> Result<Exit> {
@@ -58,9 +69,9 @@ pub fn run(session: &Session, checking: &Checking) -> Result<Exit> {
     let baseline = against
         .map(|name| baseline(session, name, &modules))
         .transpose()?;
-    let mut all = check_each(session, &modules, baseline.as_ref(), is_many, checking)?;
+    let all = check_each(session, &modules, baseline.as_ref(), is_many, checking)?;
     refuse_if_nothing_was_compared(&all, baseline.as_ref(), is_many)?;
-    keep_unused_allows_once(&mut all);
+
     let error = incomplete(&all);
     print(session, &all, is_many, emits, error.as_ref())?;
     Ok(if error.is_some() {
@@ -135,7 +146,8 @@ fn check_each(
     is_many: bool,
     checking: &Checking,
 ) -> Result<Vec<Checked>> {
-    let mut checker = Checker::new(parse_all(&checking.allow)?);
+    let hook = Hook::of(&session.context.access.environment, &session.here)?;
+    let mut checker = Checker::new(modules.clone(), parse_all(&checking.allow)?, hook);
     let mut all = Vec::new();
     for module in modules {
         let folder = relative(&session.here, module);
@@ -144,16 +156,28 @@ fn check_each(
             Some(Baseline::Folder(old)) if is_many => Some(Baseline::Folder(old.join(&folder))),
             other => other.cloned(),
         };
-        let mut checked = Checked {
-            folder,
-            result: checker.check(module, own.clone()),
-            written: None,
+        let mut written = None;
+        let mut check = || {
+            if !checking.write {
+                return checker.check(module, own.clone());
+            }
+            let before = checker.check_on_disk(module, own.clone())?;
+            written = Some(write_blocks(session, module, &before)?);
+            checker.check(module, own.clone())
         };
-        if checking.write {
-            checked.write_blocks(session, module, || checker.check(module, own));
-        }
+        let result = check();
         interrupt::check()?;
-        all.push(checked);
+        all.push(Checked {
+            folder,
+            result,
+            written,
+        });
+    }
+    if let Some(report) = all
+        .iter_mut()
+        .find_map(|it| it.result.as_mut().ok()?.report.as_mut())
+    {
+        report.findings.extend(checker.allowed.unused());
     }
     Ok(all)
 }
@@ -188,29 +212,6 @@ fn refuse_if_nothing_was_compared(
     }
 }
 
-/// An `--allow` is unused only if no module uses it, and then one note says so.
-fn keep_unused_allows_once(all: &mut [Checked]) {
-    let is_unused = |finding: &Finding| matches!(finding.kind, Kind::UnusedAllow);
-    let mut reports: Vec<&mut Report> = all
-        .iter_mut()
-        .filter_map(|it| it.result.as_mut().ok()?.report.as_mut())
-        .collect();
-    let mut unused_in: HashMap<Endpoint, usize> = HashMap::default();
-    for finding in reports
-        .iter()
-        .flat_map(|it| &it.findings)
-        .filter(|it| is_unused(it))
-    {
-        *unused_in.entry(finding.address.clone()).or_default() += 1;
-    }
-    let modules = reports.len();
-    for report in &mut reports {
-        report
-            .findings
-            .retain(|it| !is_unused(it) || unused_in.remove(&it.address) >= Some(modules));
-    }
-}
-
 fn incomplete(all: &[Checked]) -> Option<Error> {
     let failed = all.iter().filter(|it| it.result.is_err()).count();
     (failed > 0).then(|| {
@@ -231,16 +232,16 @@ fn print(
     emits: bool,
     error: Option<&Error>,
 ) -> Result<()> {
-    let terminal = &session.terminal;
+    let (terminal, is_verbose) = (&session.terminal, session.common.verbose);
     let mut annotations = Page::default();
     if session.context.access.environment.get("GITHUB_ACTIONS") == Some("true") {
-        annotations = annotations::page(&session.here, all);
+        annotations = annotations::page(&session.here, all, is_verbose);
     }
     if session.common.json {
         terminal.say(&annotations);
         return document::print(terminal, all, is_many, emits, error);
     }
-    let mut findings = page::findings(all);
+    let mut findings = page::findings(all, is_verbose);
     findings.append(annotations);
     if emits {
         let blocks: String = all.iter().map(page::blocks).collect();
@@ -249,6 +250,6 @@ fn print(
     } else {
         terminal.show(&findings)?;
     }
-    terminal.say(&page::summary(all, is_many, emits, error));
+    terminal.say(&summary::page(all, is_many, is_verbose, emits, error));
     Ok(())
 }

@@ -4,6 +4,8 @@ use super::finding::{Kind, Severity};
 use crate::addr::Place;
 use crate::code::moved::path::Path;
 
+pub const DESTROYED: &str = ", so its users' objects would be destroyed";
+
 pub struct Draft {
     pub kind: Kind,
     pub severity: Severity,

@@ -3,10 +3,18 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 
-use serde::Serialize;
+use std::str::FromStr;
 
-use crate::addr::Endpoint;
+use serde::{Serialize, Serializer};
 
+use crate::addr::{Endpoint, Place, continues_name};
+use crate::code::{Class, Symbol, in_folder};
+use crate::error::{Error, Result};
+
+/// The folder whose subfolders a module publishes.
+pub const SUBMODULES: &str = "modules";
+
+#[derive(Default)]
 pub struct Report {
     pub findings: Vec<Finding>,
     pub moves: Vec<Proposal>,
@@ -16,8 +24,7 @@ pub struct Report {
 pub struct Finding {
     pub kind: Kind,
     pub severity: Severity,
-    /// The old address, relative to the module.
-    pub address: Endpoint,
+    pub address: Subject,
     pub file: String,
     pub line: usize,
     /// Whether the file and line are those of the old version, because the block is gone.
@@ -27,6 +34,29 @@ pub struct Finding {
     pub message: String,
     /// Whether the report's moves cure it.
     pub has_move: bool,
+    /// Whether it is a break that `--allow` made a note.
+    pub allowed: bool,
+    /// The published submodule whose own users it is about. The address then starts from that submodule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub submodule: Option<Submodule>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Submodule {
+    pub folder: String,
+    /// Its old version. It may have releases of its own.
+    pub against: String,
+}
+
+/// What a finding is about, and what `--allow` names.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    /// An old address, relative to the module.
+    Objects(Endpoint),
+    /// A variable or an output.
+    Interface(Symbol),
+    /// The folder of a published submodule.
+    Submodule(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -36,7 +66,7 @@ pub enum Severity {
     Note,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Deleted,
@@ -49,6 +79,7 @@ pub enum Kind {
     CountToForEach,
     ForEachToCount,
     KeyRemoved,
+    KeysChanged,
     MovedToUndeclared,
     MovedToOccupied,
     MovedFromDeclared,
@@ -56,6 +87,10 @@ pub enum Kind {
     MovedAmbiguous,
     MovedBlockDeleted,
     RemovedStillDeclared,
+    VariableRemoved,
+    VariableRequired,
+    OutputRemoved,
+    SubmoduleRemoved,
     RepetitionChanged,
     KeysNotMoved,
     SourceChanged,
@@ -74,18 +109,40 @@ pub struct Proposal {
     pub to: Endpoint,
 }
 
+impl Finding {
+    pub fn breaking(kind: Kind, address: Subject, place: &Place, message: String) -> Self {
+        Self {
+            kind,
+            severity: Severity::Breaking,
+            address,
+            file: place.file.clone(),
+            line: place.line,
+            in_old_version: false,
+            candidates: Vec::new(),
+            message,
+            has_move: false,
+            allowed: false,
+            submodule: None,
+        }
+    }
+
+    pub fn allow(&mut self) {
+        (self.severity, self.allowed) = (Severity::Note, true);
+        self.message += " (allowed)";
+    }
+
+    pub fn is_breaking(&self) -> bool {
+        self.severity == Severity::Breaking
+    }
+}
+
 impl Report {
     /// Adds what breaks only where no `.tofu` file is read. Its blocks could be wrong for OpenTofu, so they are left out.
     pub fn add_for_terraform(&mut self, other: Self) {
         let key = |finding: &Finding| (finding.kind, finding.severity, finding.address.clone());
-        let (ours, theirs): (BTreeSet<_>, BTreeSet<_>) = (
-            self.findings.iter().map(key).collect(),
-            other.findings.iter().map(key).collect(),
-        );
-        self.findings
-            .retain(|it| it.kind != Kind::UnusedAllow || theirs.contains(&key(it)));
+        let ours: BTreeSet<_> = self.findings.iter().map(key).collect();
         for mut finding in other.findings {
-            if finding.kind != Kind::UnusedAllow && !ours.contains(&key(&finding)) {
+            if !ours.contains(&key(&finding)) {
                 finding.message += " (with Terraform, which reads no .tofu file)";
                 finding.has_move = false;
                 self.findings.push(finding);
@@ -95,9 +152,7 @@ impl Report {
     }
 
     pub fn fails(&self) -> bool {
-        self.findings
-            .iter()
-            .any(|it| it.severity == Severity::Breaking)
+        self.findings.iter().any(Finding::is_breaking)
     }
 }
 
@@ -107,5 +162,41 @@ impl Display for Severity {
             Self::Breaking => "breaking",
             Self::Note => "note",
         })
+    }
+}
+
+impl FromStr for Subject {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let folder = in_folder("", text);
+        if folder
+            .split_once('/')
+            .is_some_and(|(top, _)| top == SUBMODULES)
+        {
+            return Ok(Self::Submodule(folder));
+        }
+        let is_name = |name: &str| !name.is_empty() && name.chars().all(continues_name);
+        match text.split_once('.').filter(|(_, name)| is_name(name)) {
+            Some(("var", name)) => Ok(Self::Interface(Symbol::new(Class::Variable, "", name))),
+            Some(("output", name)) => Ok(Self::Interface(Symbol::new(Class::Output, "", name))),
+            _ => text.parse().map(Self::Objects),
+        }
+    }
+}
+
+impl Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Objects(address) => address.fmt(f),
+            Self::Interface(symbol) => symbol.fmt(f),
+            Self::Submodule(folder) => f.write_str(folder),
+        }
+    }
+}
+
+impl Serialize for Subject {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::draft::{Cure, Draft};
+use super::draft::{Cure, DESTROYED, Draft};
 use super::finding::{Kind, Severity};
-use super::keying;
+
 use super::scope::{Fate, Walk};
-use crate::addr::Key;
+use crate::addr::{AttributePath, Key};
 use crate::code::moved::Statement;
 use crate::code::moved::path::{
     Landing, Path, Slot, endpoint, is_data, is_declared, labels, land, path_of, whole, with_last,
 };
-use crate::code::{Class, Declaration, FolderId, KeyKind, Symbol};
+use crate::code::{Class, Declaration, FolderId, KeyKind, Reference, Symbol};
 use crate::error::Result;
-use crate::text::some_of;
 
-pub const DESTROYED: &str = ", so its users' objects would be destroyed";
+/// The defaults with which a variable usually turns a block off.
+const OFF: [&str; 6] = ["false", "0", "null", "\"\"", "[]", "{}"];
 
 /// What happened to a block whose objects have keys of one kind, and which gives another.
 fn rekeying(old: KeyKind, new: KeyKind) -> (Kind, &'static str) {
@@ -30,7 +30,8 @@ fn rekeying(old: KeyKind, new: KeyKind) -> (Kind, &'static str) {
         (Count, ForEach) => (Kind::CountToForEach, "count became for_each in "),
         (ForEach, Count) => (Kind::ForEachToCount, "for_each became count in "),
         (Count, Count) => (Kind::KeyRemoved, "the new count leaves out "),
-        _ => (Kind::KeyRemoved, "the new for_each leaves out "),
+        (Single, Single) => (Kind::KeyRemoved, "enabled = false turns off "),
+        (ForEach, ForEach) => (Kind::KeyRemoved, "the new for_each leaves out "),
     }
 }
 
@@ -95,7 +96,13 @@ impl Walk<'_> {
             let draft = draft
                 .at(&removed.place)
                 .saying("the removed block for ", why);
-            return (removed.destroys != Some(false)).then_some(draft);
+            // Without `lifecycle` OpenTofu forgets the objects, and only OpenTofu reads a .tofu file.
+            let is_tofu = removed
+                .place
+                .file
+                .trim_end_matches(".json")
+                .ends_with(".tofu");
+            return removed.destroys.unwrap_or(!is_tofu).then_some(draft);
         }
         if let Some(Statement { block, .. }) = self.misleading(first) {
             draft.kind = Kind::MovedToUndeclared;
@@ -132,21 +139,7 @@ impl Walk<'_> {
         });
         let Some(new) = arrival else { return };
         let note = |kind| Draft::note(kind, whole(block), &old.place);
-        let (was, is) = (&old.instances, &new.instances);
-        let is_decided = is.is_certain && was.keys.is_some();
-        if was.kind == is.kind && was.expression != is.expression && !is_decided {
-            let argument = if is.kind == KeyKind::Count {
-                "count"
-            } else {
-                "for_each"
-            };
-            let draft = note(Kind::RepetitionChanged).at(&new.repeated_at).saying(
-                format!("the {argument} of "),
-                " changed; an object whose key it no longer gives would be destroyed",
-            );
-            self.outcome.drafts.push(draft);
-        }
-        if was.kind == KeyKind::Single && keying::may_be_off_by_default(self.versions.new, new) {
+        if old.instances.kind == KeyKind::Single && self.may_be_off_by_default(new) {
             let draft = note(Kind::RepetitionChanged).at(&new.repeated_at).saying(
                 "the new count of ",
                 " names a variable that is off by default; users for whom it is 0 would lose their object",
@@ -158,22 +151,28 @@ impl Walk<'_> {
         }
     }
 
-    /// Notes the arguments of a module call that may change the addresses below it.
+    /// Whether a new block's `count` names a variable whose default is false or empty.
+    fn may_be_off_by_default(&self, block: &Declaration) -> bool {
+        let Some((file, _)) = block.last_of(&["count"]) else {
+            return false;
+        };
+        let folder = &self.versions.new.folders[file.folder];
+        let references = block
+            .references()
+            .get(&AttributePath::of_fields(&["count"]));
+        let named = references
+            .into_iter()
+            .flatten()
+            .filter_map(Reference::symbol);
+        let variables = named.filter(|it| it.class == Class::Variable);
+        let mut defaults = variables.filter_map(|it| folder.declared.get(it)?.argument("default"));
+        defaults.any(|it| OFF.contains(&it.to_string().as_str()))
+    }
+
+    /// Notes that a call fetches another module, or another version of one.
     fn note_changed_call(&mut self, block: &[Symbol], old: &Declaration, new: &Declaration) {
         let note = |kind| Draft::note(kind, whole(block), &old.place);
-        if let (Some(folder), Some(_)) = (old.folder, new.folder) {
-            let keying = self.versions.keying[folder].iter();
-            let mut changed = keying
-                .filter(|name| text_of(old, name) != text_of(new, name))
-                .peekable();
-            if changed.peek().is_some() {
-                let why = format!(
-                    " is given another {}, which feeds a count or for_each; an object whose key it no longer gives would be destroyed",
-                    some_of(changed, 4)
-                );
-                let draft = note(Kind::RepetitionChanged).at(&new.place);
-                self.outcome.drafts.push(draft.saying("", why));
-            }
+        if old.folder.is_some() && new.folder.is_some() {
             return;
         }
         let arguments = [
@@ -293,17 +292,18 @@ impl Walk<'_> {
             self.versions
                 .spend(1 + stranded.followed.len() + wanted.followed.len())?;
             let is_removed = |end: &Path| self.statements.removal(&labels(end)).is_some();
-            let is_gone = matches!(
-                land(new, self.scope.new, &wanted.end),
-                Landing::Undeclared(_)
-            );
+            // A whole block keeps the last key, of which `sample` is only a guess.
+            let leads_nowhere = match land(new, self.scope.new, &wanted.end) {
+                Landing::WrongKey(step, _) => !block.is_whole() || step + 1 < wanted.end.len(),
+                landing => landing.failure().is_some(),
+            };
             let reused = if block.is_whole() {
                 with_last(&stranded.end, Slot::Any)
             } else {
                 stranded.end.clone()
             };
             let has_place = is_declared(new, self.scope.new, &reused) || is_removed(&stranded.end);
-            if stranded.end == wanted.end || has_place || is_gone {
+            if stranded.end == wanted.end || has_place || leads_nowhere {
                 continue;
             }
             let subject = [whole(&labels(home)), from.clone()].concat();

@@ -4,28 +4,33 @@
 //! looked up in the new version. Blocks that may cure a loss are added and the comparison is run
 //! again, which both checks them and shows what the loss hid.
 
+mod allowed;
 mod bodies;
 mod cures;
 mod draft;
 mod faults;
 mod finding;
-mod keying;
+mod interface;
+mod keys;
 mod losses;
 mod pairing;
+mod published;
 mod round;
 mod scope;
 mod survey;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-pub use finding::{Finding, Kind, Proposal, Report, Severity};
+pub use allowed::Allowed;
+pub use finding::{Finding, Kind, Proposal, Report, SUBMODULES, Severity, Subject, Submodule};
 use foldhash::HashSet;
-use round::{Allowed, Entry};
+pub use published::{Part, join};
+use round::Entry;
 use survey::Survey;
 
-use crate::addr::{Endpoint, MovedBlock, Name, Place};
+use crate::addr::{Endpoint, MovedBlock, Place};
 use crate::code::moved::{Budget, Proposed, Statements};
 use crate::code::{Codebase, FolderId, Symbol};
 use crate::error::Result;
@@ -36,8 +41,7 @@ const MOST_ROUNDS: usize = 16;
 struct Versions<'a> {
     old: &'a Codebase,
     new: &'a Codebase,
-    /// For each old folder, the variables that decide its instances.
-    keying: Vec<BTreeSet<&'a Name>>,
+
     /// The proposals for each folder, with their numbers.
     proposed: Proposed<'a>,
     old_blocks: HashSet<(&'a Endpoint, &'a Endpoint)>,
@@ -49,8 +53,7 @@ struct Versions<'a> {
 #[derive(Default)]
 struct Ledger(BTreeMap<(Place, Option<Symbol>), Vec<Entry>>);
 
-pub fn compare(old: &Codebase, new: &Codebase, allowed: &[Endpoint]) -> Result<Report> {
-    let mut allowed = Allowed::new(allowed);
+pub fn compare(old: &Codebase, new: &Codebase, allowed: &mut Allowed) -> Result<Report> {
     let mut ledger = Ledger::default();
     let (mut moves, mut trial) = (Vec::new(), Vec::new());
     let mut tried: HashSet<Proposal> = HashSet::default();
@@ -71,7 +74,7 @@ pub fn compare(old: &Codebase, new: &Codebase, allowed: &[Endpoint]) -> Result<R
             trial = kept.map(|(_, proposal)| proposal.clone()).collect();
             continue;
         }
-        let entries = round::entries(&versions, &survey, &mut allowed);
+        let entries = round::entries(&versions, &survey, allowed);
         moves.clone_from(&trial);
         let proposals = entries.iter().flat_map(|entry| &entry.proposals);
         trial.extend(proposals.filter(|it| tried.insert((*it).clone())).cloned());
@@ -83,7 +86,7 @@ pub fn compare(old: &Codebase, new: &Codebase, allowed: &[Endpoint]) -> Result<R
     let entries = ledger.0.into_values().flatten();
     let mut findings: Vec<Finding> = entries
         .map(|it| it.finding)
-        .chain(allowed.unused())
+        .chain(interface::breaks(old, new, allowed))
         .collect();
     findings.sort_by_cached_key(|it| {
         (
@@ -142,7 +145,7 @@ impl<'a> Versions<'a> {
         Self {
             old,
             new,
-            keying: keying::variables(old),
+
             proposed,
             old_blocks: old_blocks.map(|it| (&it.from, &it.to)).collect(),
             new_blocks,

@@ -3,16 +3,17 @@
 use foldhash::{HashMap, HashSet};
 
 use super::Versions;
+use super::allowed::Allowed;
 use super::cures::{candidate, in_homes, keyed_candidates, to_block, to_partner};
-use super::draft::{Cure, Draft};
-use super::finding::{Finding, Kind, Proposal, Severity};
-use super::losses::DESTROYED;
+use super::draft::{Cure, DESTROYED, Draft};
+use super::finding::{Finding, Kind, Proposal, Severity, Subject};
+
 use super::pairing::{Gone, Pairing};
 use super::scope::Route;
 use super::survey::{Survey, Visit};
-use crate::addr::{Endpoint, Key, Place};
+use crate::addr::Place;
 use crate::code::Symbol;
-use crate::code::moved::path::{Path, Slot, Step, endpoint, labels, parent, path_of, whole};
+use crate::code::moved::path::{endpoint, labels, parent, whole};
 
 /// A finding, with what is needed to follow it from round to round.
 pub struct Entry {
@@ -20,50 +21,6 @@ pub struct Entry {
     /// The old block that it is about.
     pub about: (Place, Option<Symbol>),
     pub proposals: Vec<Proposal>,
-}
-
-/// The addresses whose loss the author accepts.
-pub struct Allowed<'a>(Vec<(&'a Endpoint, Path, bool)>);
-
-impl<'a> Allowed<'a> {
-    pub fn new(addresses: &'a [Endpoint]) -> Self {
-        Self(
-            addresses
-                .iter()
-                .map(|it| (it, path_of(it, false), false))
-                .collect(),
-        )
-    }
-
-    /// Whether the path is allowed. An address without a key allows every key.
-    fn covers(&mut self, path: &[Step]) -> bool {
-        let fits = |(allowed, step): (&Step, &Step)| {
-            allowed.label == step.label
-                && (allowed.slot == step.slot || allowed.slot == Slot::Key(Key::None))
-        };
-        let mut is_covered = false;
-        for (_, allowed, is_used) in &mut self.0 {
-            if allowed.len() <= path.len() && allowed.iter().zip(path).all(fits) {
-                (*is_used, is_covered) = (true, true);
-            }
-        }
-        is_covered
-    }
-
-    pub fn unused(&self) -> impl Iterator<Item = Finding> {
-        let unused = self.0.iter().filter(|(_, _, is_used)| !is_used);
-        unused.map(|(address, _, _)| Finding {
-            kind: Kind::UnusedAllow,
-            severity: Severity::Note,
-            address: (*address).clone(),
-            file: String::new(),
-            line: 0,
-            in_old_version: false,
-            candidates: Vec::new(),
-            message: format!("{address} is allowed to break, but nothing breaks it"),
-            has_move: false,
-        })
-    }
 }
 
 pub fn entries(versions: &Versions, survey: &Survey, allowed: &mut Allowed) -> Vec<Entry> {
@@ -113,24 +70,16 @@ impl Entry {
             .find(|route| !is_breaking || !is_allowed(route));
         let call = broken.or(routes.first()).map(|route| labels(&route.old));
         let address = endpoint(&[whole(&call.unwrap_or_default()), draft.subject.clone()].concat());
-        let (severity, remark) = match broken {
-            Some(_) => (draft.severity, ""),
-            None => (Severity::Note, " (allowed)"),
-        };
-        let Place { file, line } = draft.place.as_ref().unwrap_or(&draft.about).clone();
+        let place = draft.place.as_ref().unwrap_or(&draft.about);
         let (before, after) = &draft.words;
+        let message = format!("{before}{address}{after}");
+        let mut finding = Finding::breaking(draft.kind, Subject::Objects(address), place, message);
+        (finding.severity, finding.in_old_version) = (draft.severity, draft.place.is_none());
+        if broken.is_none() {
+            finding.allow();
+        }
         Self {
-            finding: Finding {
-                kind: draft.kind,
-                severity,
-                message: format!("{before}{address}{after}{remark}"),
-                address,
-                file,
-                line,
-                in_old_version: draft.place.is_none(),
-                candidates: Vec::new(),
-                has_move: false,
-            },
+            finding,
             about: (
                 draft.about.clone(),
                 draft.subject.last().map(|it| it.label.clone()),

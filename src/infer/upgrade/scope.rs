@@ -11,10 +11,10 @@ use super::Versions;
 use super::draft::Draft;
 use crate::addr::Key;
 use crate::code::moved::path::{
-    Landing, Path, Slot, Step, breadth, child, instances_in, labels, land,
+    Landing, Path, Slot, Step, breadth, child, instances_in, labels, land, with_last,
 };
 use crate::code::moved::{Statements, Trace};
-use crate::code::{Declaration, FolderId, Symbol};
+use crate::code::{Class, Declaration, FolderId, KeyKind, Symbol};
 use crate::error::Result;
 
 /// An old folder, and the new one that its objects arrive in.
@@ -33,9 +33,17 @@ pub struct Route {
     pub new: Path,
 }
 
+/// An instance that arrives at a block which repeats as its own did, by an expression that may differ.
+pub struct Repeated {
+    pub route: Route,
+    /// Where its key is open, the last steps of the instances that are followed on their own.
+    pub named: Vec<Step>,
+}
+
 #[derive(Default)]
 pub struct Outcome {
     pub drafts: Vec<Draft>,
+    pub repeated: Vec<Repeated>,
     /// The scopes of the calls that moved as one piece.
     pub inner: Vec<(Scope, Route)>,
     /// The new blocks that old objects arrive at, even if with the wrong key.
@@ -114,6 +122,7 @@ impl<'a> Walk<'a> {
             }
             let family: Vec<&Fate> = fates.iter().flat_map(Fate::family).collect();
             self.note_changes(&block, member, &family);
+            self.record_repetition(member, &family);
             match member.folder {
                 Some(inner) if family.iter().any(|it| self.is_reached_into(it)) => {
                     self.visit_folder(inner, &block, &origins)?;
@@ -144,8 +153,55 @@ impl<'a> Walk<'a> {
         let members = self.versions.new.members(self.scope.new, &labels(origin));
         let is_implied = self.scope.implies_moves && members.len() == origin.len();
         let declared = members.last().filter(|_| is_implied);
+        let start = self.with_implied_calls(origin, &members);
         self.statements
-            .trace(origin, declared.map(|it| it.instances.kind))
+            .trace(&start, declared.map(|it| it.instances.kind))
+    }
+
+    /// An OpenTofu that takes `enabled` also moves a call to or from `[0]`, unless a block names the call.
+    fn with_implied_calls(&self, origin: &[Step], new: &[&Declaration]) -> Path {
+        let mut path = origin.to_vec();
+        let old = self.versions.old.members(self.scope.old, &labels(origin));
+        for (at, (old, new)) in old.iter().zip(new).enumerate() {
+            let has_enabled = [old, new]
+                .iter()
+                .any(|it| it.lifecycle_argument("enabled").is_some());
+            let key = match (path[at].slot.key(), new.instances.kind) {
+                _ if !has_enabled || path[at].label.class != Class::Call => continue,
+                (Some(Key::None), KeyKind::Count) => Key::ZERO,
+                (Some(Key::Index(0)), KeyKind::Single) => Key::None,
+                _ => continue,
+            };
+            let call = with_last(&origin[..=at], Slot::Any);
+            if self.scope.implies_moves && self.statements.index.at(&call).is_empty() {
+                path[at].slot = Slot::Key(key);
+            }
+        }
+        path
+    }
+
+    /// Keeps the instances whose fate the written keys do not settle.
+    fn record_repetition(&mut self, old: &Declaration, family: &[&Fate]) {
+        for fate in family {
+            let Landing::At(new) = fate.landing else {
+                continue;
+            };
+            let (was, is) = (&old.instances, &new.instances);
+            if was.kind != is.kind || is.is_certain && was.keys.is_some() {
+                continue;
+            }
+            let named = fate.named.iter().filter_map(|it| it.origin.last());
+            self.outcome.repeated.push(Repeated {
+                route: Route {
+                    old: fate.origin.clone(),
+                    new: fate.trace.end.clone(),
+                },
+                named: named.cloned().collect(),
+            });
+            if was.kind != KeyKind::ForEach {
+                return;
+            }
+        }
     }
 
     fn fate(&self, origin: Path, seen: &mut HashSet<Path>) -> Result<Fate<'a>> {
@@ -157,7 +213,7 @@ impl<'a> Walk<'a> {
         keys.push((origin.len() - 1, Key::ZERO));
         let mut named = Vec::new();
         for (step, key) in keys {
-            let kind = crate::code::KeyKind::of(&key);
+            let kind = KeyKind::of(&key);
             if origin[step].slot == (Slot::Open { step, kind }) {
                 let mut variant = origin.clone();
                 variant[step].slot = Slot::Key(key);

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use super::Versions;
 use super::draft::Draft;
 use super::faults::faults_in;
+use super::keys;
 use super::scope::{Outcome, Route, Scope, compare_scope};
 use crate::code::Codebase;
 use crate::code::Symbol;
@@ -53,6 +54,15 @@ impl Survey {
         };
         survey.compare_scopes(versions)?;
         survey.check_blocks(versions)?;
+        let scopes: Vec<_> = survey
+            .visits
+            .iter()
+            .map(|it| (it.scope, &it.outcome))
+            .collect();
+        let changes = keys::changes(versions, &scopes)?;
+        if let Some(root) = survey.visits.first_mut() {
+            root.outcome.drafts.extend(changes);
+        }
         Ok(survey)
     }
 

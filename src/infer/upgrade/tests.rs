@@ -8,20 +8,20 @@ const OPTIONAL: &str = "count = var.on ? 1 : 0";
 const OPEN_COUNT: &str = "count = var.n";
 const OPEN_KEYS: &str = "for_each = var.keys";
 
-fn resource(name: &str, body: &str) -> String {
+pub fn resource(name: &str, body: &str) -> String {
     format!("resource \"t\" \"{name}\" {{\n{body}\n}}\n")
 }
 
-fn call(name: &str, body: &str) -> String {
+pub fn call(name: &str, body: &str) -> String {
     format!("module \"{name}\" {{\nsource = \"./sub\"\n{body}\n}}\n")
 }
 
-fn moved(from: &str, to: &str) -> String {
+pub fn moved(from: &str, to: &str) -> String {
     format!("moved {{\nfrom = {from}\nto = {to}\n}}\n")
 }
 
 /// A root module, and a submodule in `sub`.
-fn nested(root: &[String], sub: &[String]) -> Codebase {
+pub fn nested(root: &[String], sub: &[String]) -> Codebase {
     let (root, sub) = (root.concat(), sub.concat());
     let (folder, _) = directory(&[("main.tf", &root), ("sub/main.tf", &sub)]);
     Codebase::of_module(&Disk, folder.path(), Tool::OpenTofu)
@@ -45,8 +45,11 @@ fn summary(report: &Report) -> Vec<String> {
 }
 
 #[track_caller]
-fn expect_of(old: &Codebase, new: &Codebase, expected: &[&str]) {
-    assert_eq!(summary(&compare(old, new, &[]).unwrap()), expected);
+pub fn expect_of(old: &Codebase, new: &Codebase, expected: &[&str]) {
+    assert_eq!(
+        summary(&compare(old, new, &mut Allowed::default()).unwrap()),
+        expected
+    );
 }
 
 #[track_caller]
@@ -108,7 +111,7 @@ fn a_key_is_proposed_only_where_there_is_no_choice() {
     );
     let (old, new) = ([resource("a", OPEN_COUNT)], [resource("a", OPEN_KEYS)]);
     expect(&old, &new, &["breaking CountToForEach t.a"]);
-    let report = compare(&module(&old), &module(&new), &[]).unwrap();
+    let report = compare(&module(&old), &module(&new), &mut Allowed::default()).unwrap();
     assert_eq!(report.findings[0].candidates, ["t.a[\"KEY\"]"]);
     expect(
         &old,
@@ -314,13 +317,15 @@ fn an_allowed_address_covers_only_its_own_call() {
     let calls = [call("m", ""), call("n", "")];
     let (old, new) = (module(&calls), nested(&calls, &[]));
     let allowing = |addresses: &[&str]| {
-        let allowed: Vec<Endpoint> = addresses.iter().map(|it| it.parse().unwrap()).collect();
-        summary(&compare(&old, &new, &allowed).unwrap())
+        let mut allowed = Allowed::new(addresses.iter().map(|it| it.parse().unwrap()).collect());
+        let mut report = compare(&old, &new, &mut allowed).unwrap();
+        report.findings.extend(allowed.unused());
+        summary(&report)
     };
     assert_eq!(allowing(&["module.m"]), ["breaking Deleted module.n.t.x"]);
     assert_eq!(
         allowing(&["module.m", "module.n.t.x", "t.z"]),
-        ["note UnusedAllow t.z", "note Deleted module.m.t.x"]
+        ["note Deleted module.m.t.x", "note UnusedAllow t.z"]
     );
 }
 
@@ -341,7 +346,7 @@ fn a_folder_is_compared_once_however_many_calls_lead_to_it() {
             .unwrap()
             .unwrap()
     };
-    let report = compare(&version("old"), &version("new"), &[]).unwrap();
+    let report = compare(&version("old"), &version("new"), &mut Allowed::default()).unwrap();
     assert_eq!(report.findings.len(), 1);
     assert_eq!(summary(&report)[1..], ["../40: t.old > t.new"]);
 }
@@ -375,26 +380,6 @@ fn no_move_is_proposed_to_a_block_without_instances() {
 }
 
 #[test]
-fn a_changed_argument_is_a_note_if_it_feeds_the_keys_of_a_submodule() {
-    let sub = [
-        "locals { keys = toset(var.names) }\n".to_owned(),
-        resource("x", "for_each = local.keys\nsize = var.size"),
-    ];
-    let given = |names: &str, size: u8| {
-        nested(
-            &[call("m", &format!("names = {names}\nsize = {size}"))],
-            &sub,
-        )
-    };
-    expect_of(&given("[\"a\"]", 1), &given("[ \"a\" ]", 2), &[]);
-    expect_of(
-        &given("[\"a\"]", 1),
-        &given("[\"b\"]", 1),
-        &["note RepetitionChanged module.m"],
-    );
-}
-
-#[test]
 fn a_new_count_is_a_note_if_its_variable_is_off_by_default() {
     let with_default = |value: &str| {
         [
@@ -409,4 +394,77 @@ fn a_new_count_is_a_note_if_its_variable_is_off_by_default() {
         &["note RepetitionChanged t.a"],
     );
     expect(&with_default("false"), &with_default("false"), &[]);
+}
+
+#[test]
+fn a_deleted_block_that_led_nowhere_is_no_finding() {
+    let dead = moved("t.x", "module.m.t.x");
+    expect(&[call("m", OPEN_KEYS), dead], &[call("m", OPEN_KEYS)], &[]);
+    expect(
+        &[resource("b", OPEN_KEYS), moved("t.a", "t.b")],
+        &[resource("b", OPEN_KEYS)],
+        &["breaking MovedBlockDeleted t.a cured", ": t.a > t.b"],
+    );
+}
+
+#[test]
+fn enabled_is_a_count_without_a_key() {
+    let enabled = |value: &str| format!("lifecycle {{ enabled = {value} }}");
+    let (plain, off, optional) = (String::new(), enabled("false"), enabled("var.on"));
+    expect(
+        &[resource("a", &plain)],
+        &[resource("a", &off)],
+        &["breaking KeyRemoved t.a"],
+    );
+    expect(
+        &[call("m", OPTIONAL)],
+        &[call("m", &off)],
+        &["breaking KeyRemoved module.m"],
+    );
+    expect(
+        &[resource("a", &plain)],
+        &[resource("a", &optional)],
+        &["note RepetitionChanged t.a"],
+    );
+    expect(&[resource("a", &off)], &[], &[]);
+    expect(&[call("m", OPTIONAL)], &[call("m", &optional)], &[]);
+    expect(&[call("m", &optional)], &[call("m", OPTIONAL)], &[]);
+}
+
+#[test]
+fn a_removed_block_without_lifecycle_forgets_in_a_tofu_file() {
+    let (folder, _) = directory(&[("main.tofu", "removed { from = t.a }")]);
+    let new = Codebase::of_module(&Disk, folder.path(), Tool::OpenTofu);
+    expect_of(&module(&[resource("a", "")]), &new.unwrap().unwrap(), &[]);
+}
+
+#[test]
+fn the_interface_of_the_module_itself_must_stay() {
+    let variable = |name: &str, body: &str| format!("variable \"{name}\" {{ {body} }}\n");
+    let output = "output \"o\" { value = 1 }\n".to_owned();
+    let optional = "default = null";
+    let old = [
+        variable("a", ""),
+        variable("b", optional),
+        variable("c", ""),
+        output,
+    ];
+    let new = [
+        variable("b", ""),
+        variable("c", ""),
+        variable("d", ""),
+        variable("e", optional),
+    ];
+    expect(
+        &old,
+        &new,
+        &[
+            "breaking VariableRemoved var.a",
+            "breaking VariableRequired var.b",
+            "breaking VariableRequired var.d",
+            "breaking OutputRemoved output.o",
+        ],
+    );
+    let calls = [call("m", "")];
+    expect_of(&nested(&calls, &old), &nested(&calls, &new), &[]);
 }

@@ -13,6 +13,8 @@ variable "size" { default = 2 }
 variable "names" { default = { a = 1, b = 2 } }
 "#;
 
+const PASSED: &str = "enabled = var.enabled\nsize = var.size\nnames = var.names";
+
 /// A `count` or `for_each` argument, and the keys that it gives.
 #[derive(Clone, Copy, PartialEq)]
 struct Repetition(&'static str, &'static [&'static str]);
@@ -88,16 +90,17 @@ impl Module {
             let (header, body) = if let Some(module) = called {
                 module.render(&format!("modules/{id}/"), files);
                 let parent = if folder.is_empty() { "./modules" } else { ".." };
-                ("module".to_owned(), format!("source = \"{parent}/{id}\""))
+                (
+                    "module".to_owned(),
+                    format!("source = \"{parent}/{id}\"\n{PASSED}"),
+                )
             } else {
                 (format!("resource \"{TYPE}\""), format!("input = \"{id}\""))
             };
             text += &format!("{header} \"{name}\" {{\n  {body}\n  {repetition}\n}}\n");
         }
         text += &self.statements.concat();
-        if text.contains("var.") {
-            text += VARIABLES;
-        }
+        text += VARIABLES;
         files.insert(format!("{folder}main.tf"), text);
     }
 }

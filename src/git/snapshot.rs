@@ -1,4 +1,4 @@
-//! The files of one commit, read from git as they are asked for.
+//! The files of one commit or of the index, read from git as they are asked for.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -10,16 +10,29 @@ use std::path::{Component, Path, PathBuf};
 use foldhash::HashMap;
 
 use super::blobs::Blobs;
-use super::{Repository, records};
-use crate::code::{self, Files};
+use super::repository::{Repository, command, output_of, printed, records};
+use crate::code::{self, Files, SourceFile};
 use crate::error::{Error, ErrorKind, Result};
 use crate::{interrupt, text};
 
 /// How many links may lead to one another, as on Linux.
 const MOST_LINKS: usize = 40;
 
+/// The blocks by which a file shows that git stores it as plain text.
+const COMMON_BLOCKS: [&str; 9] = [
+    "resource",
+    "data",
+    "module",
+    "variable",
+    "output",
+    "locals",
+    "terraform",
+    "provider",
+    "moved",
+];
+
 /// Each path is as it would be in the work tree, and no link or source leads into the work tree itself.
-pub struct Commit {
+pub struct Snapshot {
     root: PathBuf,
     tree: RefCell<Tree>,
 }
@@ -47,8 +60,8 @@ enum Kind {
     GitSubmodule,
 }
 
-impl Commit {
-    pub fn of(repository: &Repository, id: &str) -> Result<Self> {
+impl Snapshot {
+    pub fn of_commit(repository: &Repository, id: &str) -> Result<Self> {
         let mut tree = Tree::default();
         tree.add(repository, id)?;
         Ok(Self {
@@ -56,9 +69,23 @@ impl Commit {
             tree: RefCell::new(tree),
         })
     }
+
+    /// What is staged, in the usual index or in `file`, which is a path from the top of the work tree.
+    pub fn of_index(repository: &Repository, file: Option<&Path>) -> Result<Self> {
+        let mut git = command(&repository.root);
+        git.envs(file.map(|it| ("GIT_INDEX_FILE", it)));
+        let format = ["ls-files", "-z", "--stage"];
+        let listing = printed(output_of(git.args(format))?)?;
+        let mut tree = Tree::default();
+        tree.add_listed(repository, &listing, Blobs::of(repository, None)?)?;
+        Ok(Self {
+            root: repository.root.clone(),
+            tree: RefCell::new(tree),
+        })
+    }
 }
 
-impl Files for Commit {
+impl Files for Snapshot {
     fn real_path(&self, path: &Path) -> Result<PathBuf> {
         self.tree.borrow_mut().reach(path, 0)
     }
@@ -97,21 +124,48 @@ impl Files for Commit {
         let entry = tree.entry(path).filter(|it| it.kind == Kind::File);
         let entry =
             entry.ok_or_else(|| Error::io("read", path, &io::ErrorKind::NotFound.into()))?;
-        tree.content(path, &entry)
+        let stored = tree.content(path, &entry)?;
+        let reader = &tree.readers[entry.reader];
+        // A filter costs a process and may download, so only a file that needs one is given to it.
+        if reader.has_filters && !is_plain(path, &stored) {
+            return reader.read_filtered(&entry.id, path);
+        }
+        Ok(stored)
     }
 }
 
 impl Tree {
     fn add(&mut self, repository: &Repository, commit: &str) -> Result<()> {
-        let listing = repository.ask(&["ls-tree", "-r", "-t", "-z", "--full-tree", commit])?;
+        let listing = repository.ask(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
+        self.add_listed(repository, &listing, Blobs::of(repository, Some(commit))?)
+    }
+
+    fn add_listed(&mut self, repository: &Repository, listing: &[u8], blobs: Blobs) -> Result<()> {
         let reader = self.readers.len();
-        self.readers.push(Blobs::of(repository)?);
+        self.readers.push(blobs);
         self.folders.entry(repository.root.clone()).or_default();
-        for (path, entry) in records(&listing).filter_map(|record| parse(record, reader)) {
+        for (path, mut entry) in records(listing).filter_map(|record| parse(record, reader)) {
             let path = repository.root.join(path);
-            if let Some((folder, name)) = path.parent().zip(path.file_name()) {
+            if self.entry(&path).is_some() {
+                return Err(ErrorKind::CannotTell
+                    .because(format!("{} has a merge conflict", path.display()))
+                    .hint("resolve it, and stage the file with `git add`"));
+            }
+            for path in path.ancestors() {
+                let Some((folder, name)) = path.parent().zip(path.file_name()) else {
+                    break;
+                };
+                let is_known = self.folders.contains_key(folder);
                 let entries = self.folders.entry(folder.to_owned()).or_default();
                 entries.insert(name.to_owned(), entry);
+                if is_known {
+                    break;
+                }
+                entry = Entry {
+                    kind: Kind::Folder,
+                    id: String::new(),
+                    reader,
+                };
             }
         }
         Ok(())
@@ -168,17 +222,27 @@ impl Tree {
     }
 }
 
-/// Reads a record of `git ls-tree`, which is `MODE TYPE ID`, a tab and the path.
+fn is_plain(path: &Path, stored: &[u8]) -> bool {
+    let is_json = path.extension().is_some_and(|it| it == "json");
+    let file = SourceFile::alone("", stored, is_json);
+    file.is_ok_and(|file| {
+        file.body
+            .blocks
+            .iter()
+            .any(|it| COMMON_BLOCKS.contains(&it.kind.as_str()))
+    })
+}
+
+/// Reads `MODE TYPE ID` of `git ls-tree` or `MODE ID STAGE` of `git ls-files`, and the path after the tab.
 fn parse(record: &[u8], reader: usize) -> Option<(&OsStr, Entry)> {
     let (facts, path) = record.split_at(memchr::memchr(b'\t', record)?);
     let mut facts = str::from_utf8(facts).ok()?.split(' ');
     let kind = match facts.next()? {
-        "040000" => Kind::Folder,
         "120000" => Kind::Link,
         "160000" => Kind::GitSubmodule,
         _ => Kind::File,
     };
-    let id = facts.nth(1)?.to_owned();
+    let id = facts.max_by_key(|it| it.len())?.to_owned();
     Some((OsStr::from_bytes(&path[1..]), Entry { kind, id, reader }))
 }
 
