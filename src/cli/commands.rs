@@ -153,6 +153,8 @@ pub fn run(Cli { command, common }: Cli, words: &[String], terminal: &Terminal) 
     for path in command.input_paths() {
         session.check_input_path(path)?;
     }
+    let writes_blocks = flags.writes_blocks || matches!(&command, Command::Check(it) if it.write);
+    refactor::recover(session, writes_blocks && !flags.changing.writing.dry_run)?;
     dispatch(session, &flags, command).map_err(|error| error.aimed(&session.context.flags))
 }
 

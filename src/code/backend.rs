@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::file::SourceFile;
 use super::files::{Disk, Files};
-use super::names::{Directory, Tool, configuration_files};
+use super::names::{Directory, GUARD_FILE, Tool, configuration_files};
 use crate::addr::Place;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text;
@@ -142,7 +142,7 @@ impl Directory {
         let entries = Disk.list(&self.path)?;
         for file in configuration_files(&entries)
             .iter()
-            .filter(|it| it.is_read_by(tool))
+            .filter(|it| it.is_read_by(tool) && it.entry.name != GUARD_FILE)
         {
             let name = &file.entry.name;
             written.has_files = true;

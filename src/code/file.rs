@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use encoding_rs::{Encoding, UTF_8};
 
+use super::names::GUARD_FILE;
 use crate::addr::Place;
 use crate::error::{ErrorKind, Result};
 use crate::hcl::{self, Body, Expression, Fault, Form, Joint, Span};
@@ -65,6 +66,12 @@ impl SourceFile {
 
     /// A file whose spans are offsets into the stored bytes.
     pub(super) fn as_stored(path: &str, bytes: Vec<u8>, is_json: bool) -> Result<Self> {
+        if path.rsplit('/').next() == Some(GUARD_FILE) {
+            return Err(ErrorKind::Configuration
+                .because("tfsurgeon has not finished editing this code, which may be half written")
+                .at(printable(path))
+                .hint("run the stopped command again, without --dry-run: it first takes its edit back"));
+        }
         let mut file = Self {
             id: 0,
             path: path.to_owned(),

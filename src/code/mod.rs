@@ -40,7 +40,8 @@ pub use index::Index;
 pub use instances::{Instances, KeyKind};
 pub use manifest::{InstalledModule, Manifest};
 pub use names::{
-    Directory, Tool, holds_configuration, in_folder, is_configuration_file, is_local_source,
+    Directory, GUARD_FILE, Tool, holds_configuration, in_folder, is_configuration_file,
+    is_local_source,
 };
 pub use provider_names::LocalName as ProviderLocalName;
 pub use providers::{Configured, Presence};

@@ -7,6 +7,9 @@ use foldhash::HashSet;
 
 use super::files::{Disk, Entry, Files};
 
+/// A file with a syntax error, which is in each folder of an edit until the whole edit is written.
+pub const GUARD_FILE: &str = "tfsurgeon-unfinished.tf";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tool {
     Terraform,

@@ -1,20 +1,16 @@
-//! Two versions of a file as a unified diff that shows no secret.
+//! The edits of files as unified diffs that show no secret: no context, no literal, and no text that only moves.
 
 use std::ops::Range;
 
-use gix_imara_diff::{Algorithm, Diff, Hunk, InternedInput};
+use foldhash::HashMap;
+use gix_imara_diff::{Algorithm, Diff, InternedInput};
 
-use super::masking::Masker;
-use crate::text::decode_lossy;
-
-/// How many unchanged lines are shown on each side of a change.
-const CONTEXT: usize = 3;
+use super::shown::{LEFT_OUT, Shown};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
-    /// The numbers of the lines that follow, or a remark about the one before.
+    /// The numbers of the lines that follow, and the block that they are in.
     Heading,
-    Kept,
     Removed,
     Added,
 }
@@ -23,88 +19,109 @@ pub enum Role {
 pub struct Line {
     pub role: Role,
     pub text: String,
+    /// The edit only moves or aligns the line, and none of its text is shown.
+    pub is_moved: bool,
 }
 
-/// The hunks that lead from `before` to `after`.
-pub fn unified(before: &[u8], after: &[u8], masker: &Masker) -> Vec<Line> {
-    let (before, after) = (decode_lossy(before), decode_lossy(after));
-    let changes = changes(&before, &after);
-    let (before, after) = (masker.mask(&before), masker.mask(&after));
-    let old: Vec<&str> = before.split_inclusive('\n').collect();
-    let new: Vec<&str> = after.split_inclusive('\n').collect();
-    let mut lines = Vec::new();
-    for near in changes.chunk_by(|a, b| b.old.start - a.old.end <= 2 * CONTEXT) {
-        add_hunk(&mut lines, near, &old, &new);
+/// The hunks of each file, from its bytes before and after. Text may move from one file to another.
+pub fn unified<'a>(files: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> Vec<Vec<Line>> {
+    let files: Vec<[Side; 2]> = files.map(sides).collect();
+    // For each side, the texts on the other side that no line is paired with yet.
+    let mut partners = [1, 0].map(|other| {
+        let mut counts: HashMap<Text, usize> = HashMap::default();
+        for side in files.iter().map(|it| &it[other]) {
+            let changed = side.hunks.iter().cloned().flatten();
+            for text in changed.filter_map(|line| side.movable_text(line)) {
+                *counts.entry(text).or_default() += 1;
+            }
+        }
+        counts
+    });
+    let mut diffs = Vec::new();
+    for [old, new] in &files {
+        let mut lines = Vec::new();
+        for (removed, added) in old.hunks.iter().zip(&new.hunks) {
+            let block = new.block_around(added).or(old.block_around(removed));
+            let numbers = format!("@@ -{} +{} @@", numbers(removed), numbers(added));
+            lines.push(Line {
+                role: Role::Heading,
+                text: block.map_or(numbers.clone(), |it| format!("{numbers} {it}")),
+                is_moved: false,
+            });
+            let old_line = |at| old.line(at, Role::Removed, &mut partners[0]);
+            lines.extend(removed.clone().map(old_line));
+            let new_line = |at| new.line(at, Role::Added, &mut partners[1]);
+            lines.extend(added.clone().map(new_line));
+        }
+        diffs.push(lines);
     }
-    lines
+    diffs
 }
 
-/// A run of lines, and those that take their place.
-struct Change {
-    old: Range<usize>,
-    new: Range<usize>,
+/// The kind of the block that a line is in, and the words of the line.
+type Text<'a> = (&'a str, Vec<&'a [u8]>);
+
+/// One version of a file.
+struct Side<'a> {
+    lines: Vec<&'a [u8]>,
+    shown: Shown,
+    /// Each run of lines that the other version lacks. Both versions have as many runs, and a run may be empty.
+    hunks: Vec<Range<usize>>,
 }
 
-fn changes(before: &str, after: &str) -> Vec<Change> {
+fn sides<'a>((before, after): (&'a [u8], &'a [u8])) -> [Side<'a>; 2] {
+    let [mut old, mut new] = [before, after].map(|bytes| Side {
+        lines: bytes.split_inclusive(|it| *it == b'\n').collect(),
+        shown: Shown::new(bytes),
+        hunks: Vec::new(),
+    });
     let mut input = InternedInput::default();
-    input.update_before(before.split_inclusive('\n'));
-    input.update_after(after.split_inclusive('\n'));
+    input.update_before(old.lines.iter().copied());
+    input.update_after(new.lines.iter().copied());
     // This algorithm gives up the shortest diff where finding it would be slow.
     let mut diff = Diff::compute(Algorithm::Myers, &input);
     diff.postprocess_lines(&input);
     let widen = |range: Range<u32>| range.start as usize..range.end as usize;
-    let change = |Hunk { before, after }| Change {
-        old: widen(before),
-        new: widen(after),
-    };
-    diff.hunks().map(change).collect()
-}
-
-fn add_hunk(lines: &mut Vec<Line>, changes: &[Change], old: &[&str], new: &[&str]) {
-    let (Some(first), Some(last)) = (changes.first(), changes.last()) else {
-        return;
-    };
-    let above = first.old.start.min(CONTEXT);
-    let below = old.len().saturating_sub(last.old.end).min(CONTEXT);
-    let numbers = |start: usize, end: usize| {
-        let (start, length) = (start - above, end - start + above + below);
-        // An empty range is named by the line before it.
-        format!("{},{length}", start + usize::from(length > 0))
-    };
-    lines.push(Line {
-        role: Role::Heading,
-        text: format!(
-            "@@ -{} +{} @@",
-            numbers(first.old.start, last.old.end),
-            numbers(first.new.start, last.new.end)
-        ),
-    });
-    let mut shown_to = first.old.start - above;
-    for change in changes {
-        add_lines(lines, Role::Kept, old.get(shown_to..change.old.start));
-        add_lines(lines, Role::Removed, old.get(change.old.clone()));
-        add_lines(lines, Role::Added, new.get(change.new.clone()));
-        shown_to = change.old.end;
+    for hunk in diff.hunks() {
+        old.hunks.push(widen(hunk.before));
+        new.hunks.push(widen(hunk.after));
     }
-    add_lines(lines, Role::Kept, old.get(shown_to..shown_to + below));
+    [old, new]
 }
 
-fn add_lines(lines: &mut Vec<Line>, role: Role, texts: Option<&[&str]>) {
-    let sign = match role {
-        Role::Removed => '-',
-        Role::Added => '+',
-        Role::Heading | Role::Kept => ' ',
-    };
-    for text in texts.unwrap_or_default() {
-        lines.push(Line {
+fn numbers(lines: &Range<usize>) -> String {
+    // An empty range is named by the line before it.
+    let start = lines.start + usize::from(!lines.is_empty());
+    format!("{start},{}", lines.len())
+}
+
+impl Side<'_> {
+    /// The heading of the block that a hunk starts inside.
+    fn block_around(&self, hunk: &Range<usize>) -> Option<&str> {
+        let block = self.shown.block_at(hunk.start)?;
+        (block.first < hunk.start && !hunk.is_empty()).then_some(&block.heading)
+    }
+
+    /// The first and last lines of a block always show, since they say what moves. So do `moved` blocks.
+    fn movable_text(&self, line: usize) -> Option<Text<'_>> {
+        let words = self.lines.get(line)?.split(u8::is_ascii_whitespace);
+        let words: Vec<&[u8]> = words.filter(|it| !it.is_empty()).collect();
+        match self.shown.block_at(line) {
+            Some(it) if line == it.first || line == it.last || it.kind == "moved" => None,
+            Some(block) => Some((&block.kind, words)),
+            None => (!words.is_empty()).then_some(("", words)),
+        }
+    }
+
+    fn line<'a>(&'a self, at: usize, role: Role, partners: &mut HashMap<Text<'a>, usize>) -> Line {
+        let left = self.movable_text(at).and_then(|it| partners.get_mut(&it));
+        let is_moved = left.filter(|it| **it > 0).map(|it| *it -= 1).is_some();
+        let shown = self.shown.lines.get(at).filter(|_| !is_moved);
+        let sign = if role == Role::Removed { '-' } else { '+' };
+        Line {
             role,
-            text: format!("{sign}{}", text.trim_end_matches('\n')),
-        });
-        if !text.ends_with('\n') {
-            lines.push(Line {
-                role: Role::Heading,
-                text: r"\ No newline at end of file".to_owned(),
-            });
+            text: format!("{sign}{}", shown.map_or(LEFT_OUT, String::as_str)),
+            is_moved,
         }
     }
 }
@@ -113,52 +130,30 @@ fn add_lines(lines: &mut Vec<Line>, role: Role, texts: Option<&[&str]>) {
 mod tests {
     use super::*;
 
-    fn diff(before: &str, after: &str) -> Vec<Line> {
-        unified(before.as_bytes(), after.as_bytes(), &Masker::new([]))
-    }
-
-    /// Follows the diff as `patch` would, and checks each line and number on the way.
-    fn patched(before: &str, diff: &[Line]) -> String {
-        let old: Vec<&str> = before.lines().collect();
-        let (mut new, mut at) = (Vec::new(), 0);
-        for line in diff {
-            let text = &line.text[1..];
-            if line.role == Role::Heading {
-                let words = text.split(|c: char| !c.is_ascii_digit());
-                let numbers: Vec<usize> = words.filter_map(|it| it.parse().ok()).collect();
-                let start = numbers[0] - usize::from(numbers[1] > 0);
-                new.extend(&old[at..start]);
-                at = start;
-                assert_eq!(new.len(), numbers[2] - usize::from(numbers[3] > 0));
-            }
-            if matches!(line.role, Role::Kept | Role::Removed) {
-                assert_eq!(old[at], text);
-                at += 1;
-            }
-            if matches!(line.role, Role::Kept | Role::Added) {
-                new.push(text);
-            }
-        }
-        new.extend(&old[at..]);
-        new.iter().map(|line| format!("{line}\n")).collect()
+    fn diffs(files: &[(&str, &str)]) -> Vec<Vec<String>> {
+        let files = files.iter().map(|(a, b)| (a.as_bytes(), b.as_bytes()));
+        let texts = |lines: Vec<Line>| lines.into_iter().map(|it| it.text).collect();
+        unified(files).into_iter().map(texts).collect()
     }
 
     #[test]
-    fn a_missing_last_line_feed_shows() {
-        let lines: Vec<String> = diff("a", "a\n").into_iter().map(|it| it.text).collect();
-        let remark = r"\ No newline at end of file";
-        assert_eq!(lines, ["@@ -1,1 +1,1 @@", "-a", remark, "+a"]);
+    fn of_a_block_that_moves_only_the_changed_lines_show() {
+        let old = "resource \"a\" \"b\" {\n  c = { word = 1 }\n  d = \"x${e.f.id}\"\n}\n";
+        let new = old.replace("e.f.id", "var.id").replace("c =", "c   =");
+        let diffs = diffs(&[(old, ""), ("", &new)]);
+        let heading = "+resource \"a\" \"b\" {";
+        let changed = "+  d = \"…${var.id}\"";
+        assert_eq!(diffs[1], ["@@ -0,0 +1,4 @@", heading, "+…", changed, "+}"]);
+        assert_eq!(diffs[0][2..4], ["-…", "-  d = \"…${e.f.id}\""]);
     }
 
-    proptest::proptest! {
-        #![proptest_config(crate::testing::seeded())]
-        #[test]
-        fn a_diff_leads_from_one_text_to_the_other(
-            parts in proptest::collection::vec(("([a-c]?\n){0,9}", "([a-d]\n){0,2}", "([a-d]\n){0,2}"), 0..5),
-        ) {
-            let before: String = parts.iter().map(|(same, old, _)| format!("{same}{old}")).collect();
-            let after: String = parts.iter().map(|(same, _, new)| format!("{same}{new}")).collect();
-            proptest::prop_assert_eq!(patched(&before, &diff(&before, &after)), after);
-        }
+    #[test]
+    fn a_hunk_names_its_block_and_has_no_context() {
+        let old = "output \"a\" {\n  b = c\n  d = e\n}\n";
+        let heading = "@@ -3,1 +3,1 @@ output \"a\"";
+        assert_eq!(
+            diffs(&[(old, &old.replace("= e", "= f"))]),
+            [[heading, "-  d = e", "+  d = f"]]
+        );
     }
 }

@@ -5,12 +5,11 @@ pub mod diff;
 pub mod emit;
 mod flags;
 mod init;
-mod literals;
-pub mod masking;
 mod move_file;
 mod pairs;
 mod script;
 mod shell;
+mod shown;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -19,3 +18,4 @@ mod wrappers;
 pub use flags::NamedState;
 pub use move_file::MoveFile;
 pub use move_file::meaning_of_pairs;
+pub use shown::LEFT_OUT;

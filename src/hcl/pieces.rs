@@ -13,7 +13,9 @@ pub enum Piece {
     Comment,
     /// A line break in code. One in the text of a heredoc or in a comment is part of that piece.
     LineBreak,
-    /// Any other token, or a template's plain text with the quote or marker that ends it.
+    /// A template's plain text, with the quote or marker that ends it.
+    Text,
+    /// Any other token.
     Other,
 }
 
@@ -54,7 +56,7 @@ pub fn pieces(source: &[u8]) -> Parsed<Vec<(Piece, Span)>> {
             let start = scanner.at();
             let (_, mark) = scanner.plain_text(closer)?;
             let end = scanner.at();
-            pieces.push((Piece::Other, start..end));
+            pieces.push((Piece::Text, start..end));
             if mark != Mark::Closer {
                 scanner.advance("${".len());
                 pieces.push((Piece::Opening, scanner.span_from(end)));

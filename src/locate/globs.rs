@@ -154,7 +154,7 @@ pub fn roots_matching(
 }
 
 /// Whether the folder can have a state. A shared module has no backend and no state, even after an `init` there.
-fn is_root(folder: &Path, data: &str) -> bool {
+pub fn is_root(folder: &Path, data: &str) -> bool {
     let directory = Directory {
         path: folder.to_owned(),
         data: folder.join(data),

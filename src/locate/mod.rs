@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use below::roots_below;
-pub use globs::{is_glob, modules_matching, roots_matching};
+pub use globs::{is_glob, is_root, modules_matching, roots_matching};
 pub use locator::{Locator, is_prefix};
 pub use prefix::{Examined, Prefix};
 pub use root::Root;

@@ -19,6 +19,7 @@ pub(super) use split::split;
 
 use super::Context;
 use crate::backend::DEFAULT_WORKSPACE;
+use crate::code::GUARD_FILE;
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::Next;
 use crate::infer::plan::{Explanation, Knowledge, Matching};
@@ -188,6 +189,15 @@ pub fn read_plan(
     bytes: &[u8],
     path: Option<&Path>,
 ) -> Result<Plan> {
+    // A plan from before an edit says nothing of code that is half written.
+    if let Ok(config) = open.root.config()
+        && config
+            .folders
+            .iter()
+            .any(|it| it.real_path.join(GUARD_FILE).exists())
+    {
+        config.refuse_gaps()?;
+    }
     let ending = &bytes[bytes.len().saturating_sub(64)..];
     let is_encrypted = memchr::memmem::find(ending, b"\"encryption_version\"").is_some();
     if !bytes.starts_with(b"PK\x03\x04") && !is_encrypted {

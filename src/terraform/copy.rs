@@ -43,6 +43,17 @@ impl CodeCopy {
         self.mirror.path_of(&self.root)
     }
 
+    /// Where the copy has one of the user's folders.
+    pub fn path_of(&self, original: &Path) -> PathBuf {
+        self.mirror.path_of(original)
+    }
+
+    /// The user's folder for one of the copy's. Any other path stays as it is.
+    pub fn original_of(&self, path: &Path) -> PathBuf {
+        let inside = path.strip_prefix(self.path_of(Path::new("/")));
+        inside.map_or(path.to_owned(), |it| Path::new("/").join(it))
+    }
+
     /// What stands for `.terraform/modules`.
     pub fn modules(&self) -> PathBuf {
         self.folder.path().join("modules")

@@ -16,7 +16,7 @@ pub use divergence::Divergence;
 use foldhash::HashMap;
 pub use graph::Node;
 pub use read::marked_paths;
-pub use redact::{Redactor, looks_secret};
+pub use redact::Redactor;
 pub use schema::{AttributeSchema, Schemas};
 use serde::Serialize;
 use serde_json::Value;

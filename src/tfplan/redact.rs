@@ -91,7 +91,7 @@ impl Redactor {
 
 /// Whether the text has a word that suggests a secret. Older states and careless providers leave
 /// such values unmarked.
-pub fn looks_secret(field: &str) -> bool {
+fn looks_secret(field: &str) -> bool {
     let field = field.to_lowercase();
     let joined = field.replace(['_', '-'], "");
     let mut words = field.split(|c: char| !c.is_alphanumeric());

@@ -4,16 +4,19 @@ pub mod blocks;
 mod document;
 mod page;
 mod pairs;
+mod recovery;
 mod run;
 
 use std::path::{Path, PathBuf};
 
+pub use recovery::recover;
 use run::{Refusal, Run};
 
 use super::args::RefactorArgs;
 use super::exit::Exit;
 use super::outcome::Ending;
 use super::session::{Session, usage};
+use super::settings::is_url;
 use crate::edit::Pair;
 use crate::error::Result;
 use crate::ops::refactor::{self, Refactoring};
@@ -28,9 +31,10 @@ pub fn run(session: &Session, arguments: &RefactorArgs) -> Result<Exit> {
         module: relative(&session.here, &module),
         ..Run::default()
     };
-    run.error = run
-        .draft(&module, &pairs, arguments)
-        .and_then(|()| run.offer(session, arguments))
+    let may_write = !writing.dry_run && (writing.yes || session.can_ask());
+    run.error = recover(session, may_write)
+        .and_then(|()| run.draft(&module, &pairs, arguments))
+        .and_then(|()| run.offer(session, &module, arguments))
         .map_err(|error| error.aimed(&session.context.flags))
         .err();
     let ending = Ending {
@@ -77,7 +81,7 @@ impl Run {
     }
 
     /// Shows the edits, and writes them if the user agrees.
-    fn offer(&mut self, session: &Session, arguments: &RefactorArgs) -> Result<()> {
+    fn offer(&mut self, session: &Session, module: &Path, arguments: &RefactorArgs) -> Result<()> {
         let (writing, is_pending) = (&arguments.writing(), self.is_pending());
         let Some(refactoring) = &mut self.refactoring else {
             return Ok(());
@@ -88,9 +92,10 @@ impl Run {
         }
         let mut verified = Ok(());
         if arguments.verify && is_pending {
+            let (state, workspace) = (session.common.state.as_deref(), &session.common.workspace);
             verified = session
-                .opened_states(arguments.all_workspaces)
-                .and_then(|states| refactoring.verify(&session.context, &states));
+                .locator(module, state, workspace.as_ref(), state.is_some_and(is_url))
+                .and_then(|it| refactoring.verify(&session.context, &it, arguments.all_workspaces));
         }
         if !session.common.json {
             let preview = page::preview(session, refactoring);

@@ -1,11 +1,12 @@
 //! What `refactor` prints for people.
 
-use anstyle::{AnsiColor, Style};
+use anstyle::AnsiColor;
 
 use super::run::Run;
 use crate::cli::session::Session;
 use crate::cli::terminal::{CAUTION, FAINT, NEW, OLD, Page, STRONG};
 use crate::error::ErrorKind;
+use crate::formats::LEFT_OUT;
 use crate::formats::diff::Role;
 use crate::ops::refactor::{Comparison, Refactoring};
 use crate::rewrite::Move;
@@ -16,8 +17,10 @@ const WIDEST_COLUMN: usize = 72;
 pub fn preview(session: &Session, refactoring: &Refactoring) -> Page {
     let mut page = diffs(refactoring);
     moves(&mut page, &refactoring.moves, session.most(50));
-    for comparison in &refactoring.comparisons {
-        verdict(&mut page, comparison);
+    if refactoring.is_verified {
+        for comparison in &refactoring.comparisons {
+            verdict(&mut page, comparison);
+        }
     }
     for note in &refactoring.notes {
         page.put(CAUTION, "note: ").line(note);
@@ -34,22 +37,35 @@ pub fn preview(session: &Session, refactoring: &Refactoring) -> Page {
 }
 
 pub fn diffs(refactoring: &Refactoring) -> Page {
-    let mut page = Page::default();
+    let (mut page, mut leaves_out) = (Page::default(), false);
     for (edit, lines) in refactoring.diffs() {
         for heading in edit.headings() {
             page.put(STRONG, heading).end();
         }
-        for line in lines {
+        for run in lines.chunk_by(|a, b| a.is_moved && b.is_moved && a.role == b.role) {
+            let line = &run[0];
             let style = match line.role {
                 Role::Heading => AnsiColor::Cyan.on_default(),
-                Role::Kept => Style::new(),
                 Role::Removed => AnsiColor::Red.on_default(),
                 Role::Added => AnsiColor::Green.on_default(),
             };
-            let text = line.text.strip_suffix('\r').unwrap_or(&line.text);
-            page.code(style, text).end();
+            page.code(style, line.text.strip_suffix('\r').unwrap_or(&line.text));
+            if line.is_moved {
+                page.put(
+                    FAINT,
+                    format!(" {}, only moved or aligned", count(run.len(), "line")),
+                );
+            }
+            leaves_out |= !line.is_moved && line.text.contains(LEFT_OUT);
+            page.end();
         }
         page.end();
+    }
+    if leaves_out {
+        let legend = format!(
+            "{LEFT_OUT} stands for a string, number or comment, since any could be a secret."
+        );
+        page.put(FAINT, legend).end().end();
     }
     page
 }
@@ -78,12 +94,15 @@ fn moves(page: &mut Page, moves: &[Move], most: usize) {
 }
 
 fn verdict(page: &mut Page, comparison: &Comparison) {
-    if !comparison.differences.is_empty() {
-        return;
-    }
+    let root = Some(comparison.root.clone()).filter(|it| it != ".");
+    let workspace = comparison
+        .workspace
+        .iter()
+        .map(|it| format!("workspace {it}"));
+    let place = Vec::from_iter(root.into_iter().chain(workspace)).join(", ");
     page.put(NEW, "Verified");
-    if let Some(workspace) = &comparison.workspace {
-        page.text(format!(" in workspace {workspace}"));
+    if !place.is_empty() {
+        page.text(format!(" in {place}"));
     }
     page.line(": the plan is the same as before, apart from moves.");
 }
@@ -93,7 +112,7 @@ pub fn ending(run: &Run) -> Page {
     match (&run.error, &run.refactoring) {
         (Some(error), _) if run.has_written => {
             page.error(error);
-            page.put(CAUTION, "Some files are edited, and the rest are not.");
+            page.put(CAUTION, "The edit is unfinished.");
             page.end();
         }
         (Some(error), Some(_)) if error.kind() != ErrorKind::NotConfirmed => {

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use serde_json::json;
 
 use crate::addr::Module;
 use crate::code::{Codebase, Declaration, Directory, InstalledModule, Manifest, in_folder};
 use crate::error::{Error, Result};
-use crate::paths::{real_path, relative};
 use crate::terraform::CodeCopy;
+
+/// How many links are followed in one path. Terraform gives up after as many.
+const MOST_LINKS: usize = 255;
 
 type Entries = BTreeMap<Module, InstalledModule>;
 
@@ -27,7 +29,7 @@ pub fn install(copy: &CodeCopy, users: &Directory, old: &Codebase) -> Result<Cod
     let mut entries = installed.clone();
     for (path, call) in calls(&new) {
         if !call.is_fetched() {
-            let entry = local_entry(&directory.path, &entries, &path, call);
+            let entry = local_entry(copy, &users.path, &entries, &path, call);
             entries.insert(path, entry);
         } else if let Some(former) = former_path(old, &new, &path, call) {
             let from_former = installed.range(&former..);
@@ -62,17 +64,48 @@ fn key_of(path: &Module) -> String {
     names.join(".")
 }
 
-/// As Terraform does, it follows the links on the way to the folder.
-fn local_entry(root: &Path, known: &Entries, path: &Module, call: &Declaration) -> InstalledModule {
+/// The entry's folder is the module's `path.module`, so it must be spelt as Terraform would spell it.
+fn local_entry(
+    copy: &CodeCopy,
+    root: &Path,
+    known: &Entries,
+    path: &Module,
+    call: &Declaration,
+) -> InstalledModule {
     let source = call.source.clone().unwrap_or_default();
     let caller = known.get(&path.prefix(path.depth() - 1));
-    let folder = in_folder(caller.map_or("", |it| &it.dir), &source);
-    let folder = relative(root, &real_path(&root.join(folder)));
+    let caller = copy.original_of(Path::new(caller.map_or("", |it| &it.dir)));
+    let mut folder = without_links(root, in_folder(&caller.to_string_lossy(), &source).into());
+    if folder.is_absolute() {
+        folder = copy.path_of(&folder);
+    }
     InstalledModule {
         key: key_of(path),
         source,
         version: None,
         dir: folder.to_string_lossy().into_owned(),
+    }
+}
+
+/// Follows links as Go's `EvalSymlinks` does in `root`. A path that leaves `root` and comes back,
+/// such as `../prod/seed`, is not shortened.
+fn without_links(root: &Path, mut rest: PathBuf) -> PathBuf {
+    let (mut done, mut links) = (PathBuf::new(), 0);
+    loop {
+        let mut parts = rest.components();
+        let Some(part) = parts.next() else {
+            return done;
+        };
+        let mut next = parts.as_path().to_owned();
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if done.file_name().is_some() => _ = done.pop(),
+            part => match root.join(&done).join(part).read_link() {
+                Ok(target) if links < MOST_LINKS => (next, links) = (target.join(next), links + 1),
+                _ => done.push(part),
+            },
+        }
+        rest = next;
     }
 }
 
@@ -102,5 +135,28 @@ fn relocated(folder: &str, users: &Directory, link: &Path) -> String {
     {
         Ok(inside) => link.join(inside).to_string_lossy().into_owned(),
         Err(_) => folder.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_loses_its_links_and_keeps_its_way_round() {
+        let top = tempfile::tempdir().unwrap();
+        let root = top.path().join("prod");
+        std::fs::create_dir(&root).unwrap();
+        symlink("../shared/db", root.join("near")).unwrap();
+        symlink("/nowhere/db", root.join("far")).unwrap();
+        let cases = [
+            ("../prod/seed", "../prod/seed"),
+            ("near/inner", "../shared/db/inner"),
+            ("../prod/near", "../shared/db"),
+            ("far/inner", "/nowhere/db/inner"),
+        ];
+        for (path, wanted) in cases {
+            assert_eq!(without_links(&root, path.into()), Path::new(wanted));
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use foldhash::HashMap;
 
-use super::FileEdit;
+use super::file_edit::FileEdit;
 use crate::code::Codebase;
 use crate::error::{Error, ErrorKind, Result};
 use crate::paths::real_path;

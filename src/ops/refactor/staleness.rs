@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::FileEdit;
+use super::file_edit::FileEdit;
 use crate::code::Codebase;
 use crate::error::{Error, ErrorKind, Result};
 use crate::paths::real_path;

@@ -1,16 +1,18 @@
 //! `refactor --verify`: plans the old code and the edited code from one state, and compares the plans.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 use serde::Serialize;
 
-use super::{Refactoring, installing};
+use super::refactoring::Refactoring;
+use super::roots::{PLAN_IT_YOURSELF, Roots, Target};
+use super::{installing, reach};
 use crate::addr::Address;
-use crate::code::Codebase;
 use crate::code::moved::MovedBlocks;
+use crate::code::{Codebase, FolderId};
 use crate::error::{Error, ErrorKind, Result};
-use crate::locate::OpenState;
+use crate::locate::{Locator, OpenState};
 use crate::ops::planning::run_plan_of;
 use crate::ops::{Context, Verification, look};
 use crate::state::State;
@@ -20,10 +22,13 @@ use crate::tfplan::{Action, Counts, Divergence, Plan, PlannedChange};
 
 const BLANK_STATE: &[u8] = br#"{"version": 4, "serial": 0, "lineage": "", "resources": []}"#;
 const MOST_LISTED: usize = 20;
+const VARIABLES_OF_OTHERS: &str = "every root gets the words after --, and a -var-file starts from each root; give what only one root takes in a *.auto.tfvars file there, or in TF_VAR_ variables";
 
 /// What Terraform plans for one state, before and after the edits.
 #[derive(Serialize)]
 pub struct Comparison {
+    /// The root's path from the module's folder.
+    pub root: String,
     pub workspace: Option<String>,
     pub before: Counts,
     pub after: Counts,
@@ -41,60 +46,127 @@ pub struct Difference {
 }
 
 impl Refactoring {
-    /// Adds a comparison for each state, and refuses at the first whose plans differ.
-    pub fn verify(&mut self, context: &Context, states: &[Arc<OpenState>]) -> Result<()> {
-        for open in states {
-            let name = (states.len() > 1).then(|| open.location());
-            context.progress.begin("Planning a scratch copy", None);
-            let verified = self.verify_one(context, open, states.len() == 1);
-            context.progress.end();
-            verified.map_err(|error| error.at_some(name))?;
+    /// Adds a comparison for each state that the edits reach, and refuses at the first whose plans differ.
+    pub fn verify(
+        &mut self,
+        context: &Context,
+        named: &Locator,
+        all_workspaces: bool,
+    ) -> Result<()> {
+        let mut verifier = Verifier {
+            roots: Roots {
+                context,
+                code: &self.sources,
+                named,
+                all_workspaces,
+            },
+            edited: self
+                .edits
+                .iter()
+                .map(|it| (it.real.clone(), it.after.clone()))
+                .collect(),
+            comparisons: &mut self.comparisons,
+            warnings: &mut self.warnings,
+        };
+        context.progress.begin("Planning a scratch copy", None);
+        let verified = verifier.verify(&reach::reached_folders(&self.sources, &self.edits));
+        context.progress.end();
+        self.is_verified = verified.is_ok();
+        verified
+    }
+}
+
+struct Verifier<'a> {
+    roots: Roots<'a>,
+    edited: Replacements,
+    comparisons: &'a mut Vec<Comparison>,
+    warnings: &'a mut Vec<String>,
+}
+
+impl Verifier<'_> {
+    fn verify(&mut self, reached: &BTreeSet<FolderId>) -> Result<()> {
+        let (context, folders) = (self.roots.context, &self.roots.code.folders);
+        let (targets, mut stateless) = (self.roots.open(reached)?, reached.clone());
+        for (id, open) in &targets {
+            check_can_plan(context, open).map_err(|error| self.roots.in_root(*id, error))?;
+        }
+        for target @ (id, open) in &targets {
+            match look(context, open) {
+                Err(error) if error.kind() == ErrorKind::NoState => continue,
+                Err(error) => return Err(self.roots.in_root(*id, error)),
+                Ok(state) => self.verify_one(target, &state, targets.len() > 1)?,
+            }
+            stateless.remove(id);
+        }
+
+        let (blank, is_all) = (
+            State::parse(BLANK_STATE.to_vec())?,
+            self.comparisons.is_empty(),
+        );
+        for id in self.roots.to_plan_without_state(&stateless, is_all) {
+            for target in self.roots.states_of(id)? {
+                self.verify_one(&target, &blank, false)?;
+            }
+            stateless.remove(&id);
+            let place = match id {
+                Codebase::ROOT => String::new(),
+                _ => format!(" in {}", folders[id].name),
+            };
+            self.warnings.push(format!(
+                "there is no state yet{place}, so both plans create everything"
+            ));
+        }
+        let unplanned = stateless
+            .into_iter()
+            .filter(|id| folders[*id].callers.is_empty());
+        let names = some_of(unplanned.map(|id| self.name_of(id)), 8);
+        if !names.is_empty() {
+            self.warnings
+                .push(format!("not planned, for want of a state: {names}"));
         }
         Ok(())
     }
 
-    fn verify_one(&mut self, context: &Context, open: &OpenState, is_alone: bool) -> Result<()> {
-        check_can_plan(context, open)?;
-        let state = match look(context, open) {
-            Err(error) if error.kind() == ErrorKind::NoState => {
-                if !is_alone {
-                    return Ok(());
-                }
-                let warning = "there is no state yet, so both plans create everything";
-                self.warnings.push(warning.to_owned());
-                Arc::new(State::parse(BLANK_STATE.to_vec())?)
-            }
-            state => state?,
-        };
-        let comparison = self.compare(context, open, &state)?;
-        let refusal = refusal(&comparison.differences);
-        self.comparisons.push(comparison);
-        refusal.map_or(Ok(()), Err)
+    fn name_of(&self, id: FolderId) -> &str {
+        match id {
+            Codebase::ROOT => ".",
+            _ => &self.roots.code.folders[id].name,
+        }
     }
 
-    fn compare(
-        &mut self,
-        context: &Context,
-        open: &OpenState,
-        state: &State,
-    ) -> Result<Comparison> {
-        let (root, users) = (&self.sources.root, &open.root.module()?.directory);
-        let folders = self.sources.folders.iter();
-        let copy = CodeCopy::new(root, folders.map(|it| it.real_path.clone()))?;
+    fn verify_one(&mut self, (id, open): &Target, state: &State, has_others: bool) -> Result<()> {
+        let refusal = match self.compare(*id, open, state) {
+            Ok(comparison) => {
+                let refusal = refusal(&comparison.differences);
+                self.comparisons.push(comparison);
+                refusal
+            }
+            Err(error) if *id != Codebase::ROOT && error.kind() == ErrorKind::Terraform => {
+                Some(error.hint(VARIABLES_OF_OTHERS))
+            }
+            Err(error) => Some(error),
+        };
+        let name = has_others.then(|| open.location());
+        refusal.map_or(Ok(()), |it| Err(self.roots.in_root(*id, it.at_some(name))))
+    }
+
+    fn compare(&mut self, id: FolderId, open: &OpenState, state: &State) -> Result<Comparison> {
+        let (context, users) = (self.roots.context, &open.root.module()?.directory);
+        let old = open.root.config()?;
+        let local = old
+            .all_modules()
+            .filter(|(path, _)| !old.is_fetched(path, 0));
+        let copy = CodeCopy::new(&users.path, local.map(|(_, it)| it.real_path.clone()))?;
         let plan = |files: &Replacements, what: &str| -> Result<(Plan, Codebase)> {
             copy.fill(files)?;
-            let config = installing::install(&copy, users, open.root.config()?)?;
+            let config = installing::install(&copy, users, old)?;
             let plan = run_plan_of(context, open, state, &copy).map_err(|error| error.at(what))?;
             Ok((plan, config))
         };
         let plan_old = || plan(&Replacements::new(), "the code does not plan as it is now");
-        let edited = self
-            .edits
-            .iter()
-            .map(|it| (it.real.clone(), it.after.clone()));
 
         let (before, _) = plan_old()?;
-        let (after, config) = plan(&edited.collect(), "the edited code does not plan")?;
+        let (after, config) = plan(&self.edited, "the edited code does not plan")?;
         let blocks = MovedBlocks::new(config.moved_blocks());
         let divergences = before.divergences(&after, |it| Ok(blocks.follow(it)?.0))?;
         let mut differences: Vec<Difference> = divergences.iter().map(Difference::of).collect();
@@ -113,6 +185,7 @@ impl Refactoring {
         }
         self.warnings.extend(Verification::caveats(&after));
         Ok(Comparison {
+            root: self.name_of(id).to_owned(),
             workspace: open.workspace.clone(),
             before: before.counts(),
             after: after.counts(),
@@ -130,7 +203,7 @@ fn check_can_plan(context: &Context, open: &OpenState) -> Result<()> {
     };
     Err(ErrorKind::Usage
         .because(format!("a plan of a scratch copy does not work {way}"))
-        .hint("leave out --verify, and make a plan yourself after the edit"))
+        .hint(PLAN_IT_YOURSELF))
 }
 
 fn refusal(differences: &[Difference]) -> Option<Error> {

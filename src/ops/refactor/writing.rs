@@ -1,21 +1,19 @@
 //! Writes edited files: all of them, or none.
 
-use std::fs::{self, File, Metadata, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::fs::Metadata;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use nix::unistd::{AccessFlags, access};
-use tempfile::TempPath;
 
-use super::FileEdit;
+use super::file_edit::FileEdit;
+use super::staging::{Staged, USUAL_MODE};
+use super::unfinished::{self, Unfinished};
 use crate::error::{Error, ErrorKind, Result};
 use crate::interrupt;
 
-/// Terraform does not read a file whose name starts with a dot.
-const STAGED_PREFIX: &str = ".tfsurgeon-";
-/// The mode of a new file, before the umask.
-const USUAL_MODE: u32 = 0o666;
 /// The permissions of the group and of others.
 const AUDIENCES: [u32; 2] = [0o070, 0o007];
 
@@ -60,27 +58,56 @@ fn is_read_only(path: &Path) -> bool {
     path.metadata().is_ok_and(is_closed)
 }
 
-/// Stages every edit, runs `last_check`, and then puts the edits in place.
-pub fn write(edits: &[FileEdit], last_check: impl FnOnce() -> Result<()>) -> Result<(), Failure> {
+/// Runs `last_check`, and then puts the edits in place. `home` is the folder that the command
+/// named, and `folders` are those in which Terraform reads an edited file.
+pub fn write<'a>(
+    home: &Path,
+    mut folders: BTreeSet<&'a Path>,
+    edits: &'a [FileEdit],
+    last_check: impl FnOnce() -> Result<()>,
+) -> Result<(), Failure> {
+    // Of two runs at once, the second waits here and then finds the code changed.
+    let _lock = unfinished::lock(home);
     interrupt::defer_until_exit();
     check_writable(edits)?;
-    let mut folders = MadeFolders::default();
-    let (mut staged, new_mode) = (Vec::new(), mode_of_new_files(edits));
-    for edit in edits {
-        interrupt::check()?;
-        let ready = folders
-            .make_for(edit)
-            .and_then(|()| Staged::new(edit, new_mode));
-        staged.push(ready.map_err(|cause| cannot_write(edit, &cause))?);
-    }
     last_check()?;
-    for done in 0..staged.len() {
-        if let Err(error) = interrupt::check().and_then(|()| staged[done].commit()) {
-            staged.truncate(done + 1);
-            return Err(roll_back(staged, error));
-        }
+    folders.extend(edits.iter().filter_map(|it| it.real.parent()));
+    let unfinished = Unfinished::begin(home, &folders, edits)?;
+    let (files, mut touched) = (unfinished.files(), 0);
+    let staged = unfinished
+        .guard_the_rest()
+        .and_then(|()| stage(&files, edits));
+    let written = staged.and_then(|()| {
+        files.iter().zip(edits).try_for_each(|(file, edit)| {
+            interrupt::check()?;
+            touched += 1;
+            file.commit().map_err(|cause| cannot_write(edit, &cause))
+        })
+    });
+    let broken = |error: Error| Failure {
+        error: error
+            .hint("Terraform refuses the code until you mend that and run the command again"),
+        is_intact: false,
+    };
+    let Err(error) = written else {
+        return unfinished.end().map_err(broken);
+    };
+    match unfinished
+        .put_back(&files[..touched])
+        .and_then(|()| unfinished.end())
+    {
+        Ok(()) => Err(error.into()),
+        Err(second) => Err(broken(error.and(second))),
     }
-    Ok(())
+}
+
+fn stage(files: &[Staged], edits: &[FileEdit]) -> Result<()> {
+    let new_mode = mode_of_new_files(edits);
+    files.iter().zip(edits).try_for_each(|(file, edit)| {
+        interrupt::check()?;
+        let staged = file.stage(edit.before.as_deref(), &edit.after, new_mode);
+        staged.map_err(|cause| cannot_write(edit, &cause))
+    })
 }
 
 /// A new file may hold text from any edited one, so it is closed to whoever one of them is closed to.
@@ -100,139 +127,14 @@ fn cannot_write(edit: &FileEdit, cause: &io::Error) -> Error {
     Error::io("write", Path::new(&edit.name), cause)
 }
 
-fn roll_back(staged: Vec<Staged>, error: Error) -> Failure {
-    let mut failure = Failure::from(error);
-    for file in staged.into_iter().rev() {
-        if let Err(error) = file.roll_back() {
-            failure.error = failure.error.and(error);
-            failure.is_intact = false;
-        }
-    }
-    failure
-}
-
-/// The folders that were made for new files. Those that are empty in the end are removed.
-#[derive(Default)]
-struct MadeFolders(Vec<PathBuf>);
-
-impl MadeFolders {
-    fn make_for(&mut self, edit: &FileEdit) -> io::Result<()> {
-        let above = edit.real.ancestors().skip(1);
-        let missing: Vec<&Path> = above.take_while(|it| !it.exists()).collect();
-        for folder in missing.into_iter().rev() {
-            fs::create_dir(folder)?;
-            self.0.push(folder.to_owned());
-        }
-        Ok(())
-    }
-}
-
-impl Drop for MadeFolders {
-    fn drop(&mut self) {
-        for folder in self.0.iter().rev() {
-            _ = fs::remove_dir(folder);
-        }
-    }
-}
-
-/// An edit whose new and old contents wait in hidden files beside the real one.
-struct Staged<'a> {
-    edit: &'a FileEdit,
-    /// It is `None` once it was used.
-    new: Option<TempPath>,
-    old: Option<TempPath>,
-    /// A rename would part the file from its hard links or its owner, so it is overwritten.
-    is_in_place: bool,
-    is_touched: bool,
-}
-
-impl<'a> Staged<'a> {
-    fn new(edit: &'a FileEdit, new_mode: u32) -> io::Result<Self> {
-        let model = edit.real.metadata().ok();
-        let stage = |content| stage(&edit.real, content, model.as_ref(), new_mode);
-        let new = stage(&edit.after)?;
-        let old = edit.before.as_deref().map(stage).transpose()?;
-        let made = new.metadata()?;
-        let is_in_place = old.is_some()
-            && model.is_some_and(|it| {
-                it.nlink() > 1 || (it.uid(), it.gid()) != (made.uid(), made.gid())
-            });
-        Ok(Self {
-            edit,
-            new: Some(new),
-            old,
-            is_in_place,
-            is_touched: false,
-        })
-    }
-
-    fn commit(&mut self) -> Result<()> {
-        let path = &self.edit.real;
-        let result = match self.new.take() {
-            None => Ok(()),
-            Some(new) if self.old.is_none() => new.persist_noclobber(path).map_err(Into::into),
-            Some(new) if self.is_in_place => overwrite(path, &new),
-            Some(new) => new.persist(path).map_err(Into::into),
-        };
-        self.is_touched = result.is_ok() || self.is_in_place;
-        result.map_err(|cause| cannot_write(self.edit, &cause))
-    }
-
-    fn roll_back(self) -> Result<()> {
-        let (path, name) = (&self.edit.real, Path::new(&self.edit.name));
-        if !self.is_touched {
-            return Ok(());
-        }
-        let Some(mut old) = self.old else {
-            return fs::remove_file(path).map_err(|cause| Error::io("remove", name, &cause));
-        };
-        let result = if self.is_in_place {
-            overwrite(path, &old)
-        } else {
-            fs::rename(&old, path)
-        };
-        result.map_err(|cause| {
-            old.disable_cleanup(true);
-            let hint = format!("its old text is in {}", old.display());
-            Error::io("put back", name, &cause).hint(hint)
-        })
-    }
-}
-
-/// Writes a hidden file beside `path`, with the permissions of `model` and, where that is allowed, its owner.
-/// Without a model it gets `new_mode`.
-fn stage(
-    path: &Path,
-    content: &[u8],
-    model: Option<&Metadata>,
-    new_mode: u32,
-) -> io::Result<TempPath> {
-    let usual = Permissions::from_mode(new_mode);
-    let mut file = tempfile::Builder::new()
-        .prefix(STAGED_PREFIX)
-        .permissions(model.map_or(usual, Metadata::permissions))
-        .tempfile_in(path.parent().unwrap_or(path))?;
-    if let Some(model) = model {
-        _ = fchown(&file, Some(model.uid()), Some(model.gid()));
-        file.as_file().set_permissions(model.permissions())?;
-    }
-    file.as_file_mut().write_all(content)?;
-    file.as_file().sync_data()?;
-    Ok(file.into_temp_path())
-}
-
-fn overwrite(path: &Path, content: &Path) -> io::Result<()> {
-    let mut file = File::options().write(true).open(path)?;
-    let length = io::copy(&mut File::open(content)?, &mut file)?;
-    file.set_len(length)?;
-    file.sync_data()
-}
-
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use bytes::Bytes;
 
     use super::*;
+    use crate::code::{Codebase, GUARD_FILE};
 
     fn edit(folder: &Path, name: &str, before: Option<&str>, after: &str) -> FileEdit {
         let bytes = |text: &str| Bytes::from(text.to_owned());
@@ -261,11 +163,11 @@ mod tests {
     #[test]
     fn a_failure_at_the_last_file_takes_back_all_the_others() {
         let temporary = tempfile::tempdir().unwrap();
-        let folder = temporary.path();
+        let folder = &temporary.path().canonicalize().unwrap();
         let edits = [
             edit(folder, "a", Some("old"), "new"),
             edit(folder, "b", Some("old"), "longer"),
-            edit(folder, "d/e/f", None, "new"),
+            edit(folder, "d/e/f.tf", None, "new"),
             edit(folder, "g", None, "new"),
         ];
         fs::hard_link(folder.join("b"), folder.join("b2")).unwrap();
@@ -273,17 +175,84 @@ mod tests {
             fs::write(folder.join("g"), "theirs").unwrap();
             Ok(())
         };
-        let failure = write(&edits, take_the_name).unwrap_err();
+        let failure = write(folder, BTreeSet::new(), &edits, take_the_name).unwrap_err();
         assert!(failure.is_intact);
         assert!(failure.error.to_string().starts_with("cannot write g"));
         assert_eq!(contents(folder), ["a=old", "b2=old", "b=old", "g=theirs"]);
 
         fs::remove_file(folder.join("g")).unwrap();
-        assert!(write(&edits, || Ok(())).is_ok());
+        assert!(write(folder, BTreeSet::new(), &edits, || Ok(())).is_ok());
         assert_eq!(
             contents(folder),
             ["a=new", "b2=longer", "b=longer", "d=", "g=new"]
         );
-        assert_eq!(contents(&folder.join("d/e")), ["f=new"]);
+        assert_eq!(contents(&folder.join("d/e")), ["f.tf=new"]);
+    }
+
+    /// A root and its module after the first steps of an edit, as a kill would leave them.
+    fn killed_after(top: &Path, steps: usize) -> [FileEdit; 4] {
+        let call = "module \"m\" { source = \"../m\" }\n";
+        for name in ["root", "m"] {
+            fs::create_dir(top.join(name)).unwrap();
+        }
+        let edits = [
+            edit(top, "root/main.tf", Some(call), &format!("{call}# new\n")),
+            edit(top, "m/a.tf", Some("# old, and long\n"), "# new\n"),
+            edit(top, "new/m/main.tf", None, "# new\n"),
+            edit(top, "root/moved.tf", None, "# new\n"),
+        ];
+        fs::hard_link(top.join("m/a.tf"), top.join("m/twin")).unwrap();
+        let folders = edits.iter().filter_map(|it| it.real.parent()).collect();
+        let unfinished = Unfinished::begin(&top.join("root"), &folders, &edits).unwrap();
+        let files = unfinished.files();
+        for step in 0..steps {
+            match step {
+                0 => unfinished.guard_the_rest().unwrap(),
+                1 => stage(&files, &edits).unwrap(),
+                2 => files[0].commit().unwrap(),
+                3 => fs::write(&edits[1].real, "# new\n and long\n").unwrap(),
+                4 => fs::write(&edits[1].real, &edits[1].after).unwrap(),
+                5 | 6 => files[step - 3].commit().unwrap(),
+                _ => fs::remove_file(top.join("m").join(GUARD_FILE)).unwrap(),
+            }
+        }
+        edits
+    }
+
+    #[test]
+    fn after_any_step_the_code_is_refused_and_then_becomes_all_old_or_all_new() {
+        for steps in 0..=8 {
+            let temporary = tempfile::tempdir().unwrap();
+            let top = &temporary.path().canonicalize().unwrap();
+            let edits = killed_after(top, steps);
+            let named = top.join(if (1..8).contains(&steps) { "m" } else { "root" });
+            let refusal = Codebase::to_edit(&named).err().unwrap().to_string();
+            assert!(refusal.contains("has not finished"), "{refusal}");
+
+            assert_eq!(unfinished::recover(&named).unwrap().len(), 1);
+            let is_new = steps >= 7;
+            for edit in &edits {
+                let wanted = if is_new {
+                    Some(&edit.after)
+                } else {
+                    edit.before.as_ref()
+                };
+                assert_eq!(fs::read(&edit.real).ok().as_deref(), wanted.map(|it| &**it));
+            }
+            let counts = ["", "root", "m"].map(|it| contents(&top.join(it)).len());
+            assert_eq!(counts, if is_new { [3, 2, 2] } else { [2, 1, 2] });
+        }
+    }
+
+    #[test]
+    fn a_file_that_was_changed_after_the_kill_is_not_overwritten() {
+        let temporary = tempfile::tempdir().unwrap();
+        let top = &temporary.path().canonicalize().unwrap();
+        let (edits, root) = (killed_after(top, 3), top.join("root"));
+        fs::write(&edits[0].real, "# mine\n").unwrap();
+        let before = contents(&root);
+        let refusal = unfinished::recover(&root).err().unwrap().to_string();
+        assert!(refusal.ends_with("root/main.tf"), "{refusal}");
+        assert_eq!(contents(&root), before);
     }
 }

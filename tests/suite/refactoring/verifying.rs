@@ -160,3 +160,78 @@ data "local_file" "late" {
         "data.local_file.early would be read only during the apply",
     );
 }
+
+/// A module, two roots that call it, and an example that was never initialised.
+fn repository(stage_extra: &str) -> Sandbox {
+    let call = "module \"app\" {\n  source = \"../app\"\n  size   = 1\n}\n";
+    let app = "variable \"size\" {}\nresource \"terraform_data\" \"a\" {}\n";
+    let sandbox = with_files(&[
+        (".git/HEAD", ""),
+        ("app/main.tf", app),
+        ("example/main.tf", call),
+        ("prod/main.tf", call),
+        ("stage/main.tf", &format!("{call}{stage_extra}")),
+    ]);
+    sandbox.apply("terraform -chdir=prod");
+    let stage = "cd stage; terraform init; terraform workspace new blue; terraform apply -auto-approve; rm .terraform/environment";
+    sandbox.shell(stage).ok();
+    sandbox
+}
+
+#[test]
+fn a_module_is_verified_through_every_root_that_calls_it_or_not_at_all() {
+    let sandbox = repository("");
+    let rename = "-C app refactor terraform_data.a terraform_data.b --verify";
+    let run = sandbox.tfs(&format!("{rename} --dry-run"));
+    run.ok().says("Verified in ../prod, workspace default");
+    run.says("Verified in ../stage, workspace blue");
+    run.says("for want of a state: ../example");
+
+    let call = file(&sandbox, "prod/main.tf");
+    let remote = format!("{call}terraform {{\n  backend \"local\" {{}}\n}}\n");
+    let unit = "terraform {\n  source = \"../app\"\n}\n";
+    let computed = "variable \"v\" {}\nmodule \"m\" {\n  source = \"../${var.v}\"\n}\n";
+    for (name, text, cause) in [
+        ("dev/main.tf", &*remote, "dev init`"),
+        ("dev/terragrunt.hcl", unit, "terragrunt plan"),
+        ("dev/main.tf", computed, "../dev/main.tf:"),
+    ] {
+        sandbox.write(name, text);
+        let before = everything(&sandbox);
+        sandbox
+            .tfs(&format!("{rename} -y"))
+            .refuses(cause)
+            .hides("Verified");
+        assert_eq!(everything(&sandbox), before);
+        std::fs::remove_file(sandbox.path(name)).unwrap();
+    }
+}
+
+#[test]
+fn a_difference_in_a_root_that_was_not_named_is_refused() {
+    let files = "resource \"terraform_data\" \"files\" {\n  triggers_replace = fileset(\"../app\", \"*.tf\")\n}\n";
+    let sandbox = repository(files);
+    let pair = "module.app.terraform_data.a module.app.terraform_data.b";
+    sandbox
+        .tfs(&format!("-C prod refactor {pair} --verify -y"))
+        .refuses("the edit also reaches ../stage")
+        .says("terraform_data.files would be replaced")
+        .hides("Verified");
+}
+
+#[test]
+fn the_copy_spells_path_module_as_terraform_does() {
+    // The state has `../root/seed`, so a copy that shortened the path would replace the object.
+    let main =
+        "module \"seed\" {\n  source = \"../root/seed\"\n}\nresource \"terraform_data\" \"a\" {}\n";
+    let seed = "resource \"terraform_data\" \"load\" {\n  triggers_replace = path.module\n}\n";
+    let sandbox = with_files(&[("root/main.tf", main), ("root/seed/main.tf", seed)]);
+    sandbox.apply("terraform -chdir=root");
+    let run =
+        sandbox.tfs("-C root refactor terraform_data.a terraform_data.b --verify --dry-run --json");
+    let counts = &run.ok().json()["verification"][0]["after"];
+    assert!(
+        counts.as_object().unwrap().values().all(|it| it == 0),
+        "{counts}"
+    );
+}

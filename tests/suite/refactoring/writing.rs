@@ -154,12 +154,80 @@ fn a_refusal_has_its_file_and_line() {
 fn the_preview_shows_no_secret_and_cannot_steer_the_terminal() {
     let sandbox = module();
     let main = format!(
-        "# \x1b[2J\nresource \"terraform_data\" \"a\" {{\n\tinput = {{ password = \"{SECRET}\" }}\n}}\n"
+        r#"variable "v" {{
+  description = "{SECRET}"
+  type        = object({{ a = optional(string, "{SECRET}") }})
+  default     = {{ a = "{SECRET}" }}
+}}
+# {SECRET} {}[2J
+resource "terraform_data" "a" {{ # {SECRET}
+  input = <<-EOT
+    {SECRET} ${{var.v.a}}
+  EOT
+}}
+locals {{
+  url = "https://example.com/{SECRET}/${{terraform_data.a.id}}"
+}}
+"#,
+        '\x1b'
     );
     sandbox.write("main.tf", main);
-    for flags in ["--dry-run", "-y --json"] {
-        let run = sandbox.tfs(&format!("{RENAME} {flags}"));
-        run.ok().hides(SECRET).hides("\x1b").says("(sensitive)");
-    }
+    let extract = "refactor terraform_data.a module.m.terraform_data.a";
+    let run = sandbox.tfs(&format!("{extract} --dry-run"));
+    run.ok().hides(SECRET).says("3 lines, only moved");
+    let run = sandbox.tfs(&format!("{extract} --dry-run --json"));
+    run.ok().hides(SECRET).says("./modules/m");
+    let run = sandbox.tfs(&format!("{RENAME} -y"));
+    run.ok().hides(SECRET).hides("\x1b");
+    run.says("+  url = \"…${terraform_data.b.id}\"");
     assert!(file(&sandbox, "main.tf").contains(SECRET));
+}
+
+#[test]
+fn a_killed_run_leaves_code_that_is_refused_until_the_next_run() {
+    const FILES: usize = 200;
+    let rename = "-C root refactor 'module.m.terraform_data.old*' 'module.m.terraform_data.new*'";
+    let call = "module \"m\" {\n  source = \"../m\"\n}\n";
+    let name = |number: usize| format!("m/a{number:03}.tf");
+    // The run may end before the signal comes, and is then tried again.
+    let kill_halfway = |_| {
+        let sandbox = with_files(&[("root/main.tf", call), ("other/main.tf", call)]);
+        for number in 0..FILES {
+            sandbox.write(
+                &name(number),
+                MAIN.replace("\"a\"", &format!("\"old{number}\"")),
+            );
+        }
+        let mut run = sandbox.start(env!("CARGO_BIN_EXE_tfsurgeon"), &format!("{rename} -y"));
+        let mut preview = run.stdout.take().unwrap();
+        std::thread::spawn(move || std::io::copy(&mut preview, &mut std::io::sink()));
+        while run.try_wait().unwrap().is_none() && file(&sandbox, &name(0)).contains("old") {}
+        run.kill().unwrap();
+        run.wait().unwrap();
+        (!sandbox.path("m/moved.tf").exists()).then_some(sandbox)
+    };
+    let sandbox = (0..50).find_map(kill_halfway).unwrap();
+
+    let cause = "has not finished editing";
+    sandbox
+        .run("terraform", "-chdir=other init")
+        .exits(1)
+        .says(cause);
+    sandbox.write("../state", small_state(&["a"]));
+    let half = everything(&sandbox);
+    sandbox
+        .tfs_reading("-C other fix --plan - --dry-run --state ../../state", "{}")
+        .refuses(cause);
+    sandbox.tfs("check -C m --against other").refuses(cause);
+    sandbox.tfs(&format!("{rename} --dry-run")).refuses(cause);
+    assert_eq!(everything(&sandbox), half);
+
+    let from_other = rename.replace("root", "other");
+    sandbox
+        .tfs(&format!("{from_other} -y"))
+        .ok()
+        .says("is taken back");
+    assert_eq!(file(&sandbox, "m/moved.tf").matches("moved").count(), FILES);
+    assert_eq!(tree(&sandbox.path("m")).len(), FILES + 1);
+    assert_eq!(tree(&sandbox.path("root")).len(), 1);
 }

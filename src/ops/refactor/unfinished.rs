@@ -1,0 +1,260 @@
+//! An edit that is being written, or whose run was killed.
+//!
+//! Several files cannot change at once. So from before the first changes until after the last,
+//! each folder of the edit holds a guard: a `.tf` file with a syntax error, for which Terraform and
+//! our loader refuse the code. The guard in the folder that the command named, the edit's home,
+//! comes first and goes last. It lists the files, so that a later run can take the edit back.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::file_edit::FileEdit;
+use super::staging::{Entry, Found, HIDDEN_PREFIX, Staged, create_from, digest, remove_if_there};
+use crate::code::{Codebase, Directory, GUARD_FILE, is_configuration_file};
+use crate::error::{Error, ErrorKind, Result};
+use crate::paths::{normalised, real_path, relative};
+use crate::text::{self, some_of};
+
+/// Terraform quotes this line in its error.
+const NOTICE: &str = "tfsurgeon has not finished editing this code. Run its command again, and do not delete this file.";
+
+/// What a guard holds in a comment. Each path starts from the guard's folder.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Guard<R> {
+    Edit(R),
+    Home(PathBuf),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    id: u64,
+    files: Vec<Entry>,
+    /// The other folders that get a guard.
+    guarded: Vec<PathBuf>,
+    /// The folders that the edit makes, each after the one that it is in.
+    made: Vec<PathBuf>,
+}
+
+pub struct Unfinished {
+    home: PathBuf,
+    record: Record,
+}
+
+/// What became of an edit that a killed run left.
+pub enum Recovered {
+    TakenBack(PathBuf),
+    Finished(PathBuf),
+}
+
+/// Waits until no other run writes an edit with this home. The lock ends with the process.
+pub fn lock(home: &Path) -> Option<File> {
+    File::open(home).inspect(|folder| _ = folder.lock()).ok()
+}
+
+/// Settles each edit that a killed run left in a module or in its local modules.
+pub fn recover(module: &Path) -> Result<Vec<Recovered>> {
+    // No edit is ever made in a downloaded module, so the manifest is not read.
+    let directory = Directory {
+        path: module.to_owned(),
+        data: "/dev/null".into(),
+    };
+    let mut recovered = Vec::new();
+    for folder in &Codebase::of_root(&directory, None).folders {
+        let folder = &folder.real_path;
+        let home = match read_guard(folder)? {
+            None => continue,
+            Some(Guard::Edit(_)) => folder.clone(),
+            Some(Guard::Home(path)) => real_path(&folder.join(path)),
+        };
+        let _lock = lock(&home);
+        if let Some(Guard::Edit(record)) = read_guard(&home)? {
+            recovered.push(Unfinished { home, record }.settle()?);
+        }
+        if folder.join(GUARD_FILE).exists() {
+            return Err(no_record(folder));
+        }
+    }
+    Ok(recovered)
+}
+
+fn read_guard(folder: &Path) -> Result<Option<Guard<Record>>> {
+    let path = folder.join(GUARD_FILE);
+    let text = match text::read_text(&path) {
+        Err(_) if !path.exists() => return Ok(None),
+        text => text?,
+    };
+    let comment = text.lines().find_map(|line| line.strip_prefix('#'));
+    let guard = comment.and_then(|it| serde_json::from_str(it).ok());
+    guard.map(Some).ok_or_else(|| no_record(folder))
+}
+
+fn no_record(folder: &Path) -> Error {
+    let guard = folder.join(GUARD_FILE);
+    ErrorKind::Configuration
+        .because(format!(
+            "{} is left from an unfinished edit, and the list of that edit's files is gone",
+            guard.display()
+        ))
+        .hint("bring back the code as it was, from version control or the hidden .tfsurgeon-*.old files; then delete that file")
+}
+
+impl Unfinished {
+    /// Puts the guard into the home, whose lock the caller holds.
+    pub fn begin(home: &Path, folders: &BTreeSet<&Path>, edits: &[FileEdit]) -> Result<Self> {
+        let entry = |edit: &FileEdit| Entry {
+            path: relative(home, &edit.real),
+            before: edit.before.as_deref().map(digest),
+            after: digest(&edit.after),
+        };
+        let missing = folders
+            .iter()
+            .flat_map(|it| it.ancestors().take_while(|it| !it.exists()));
+        let missing: BTreeSet<&Path> = missing.collect();
+        let others = folders.iter().filter(|it| **it != home);
+        let record = Record {
+            id: uuid::Uuid::new_v4().as_u64_pair().1,
+            files: edits.iter().map(entry).collect(),
+            guarded: others.map(|it| relative(home, it)).collect(),
+            made: missing.iter().map(|it| relative(home, it)).collect(),
+        };
+        let home = home.to_owned();
+        let edit = Self { home, record };
+        edit.put_guard(&edit.home, &Guard::Edit(&edit.record))?;
+        Ok(edit)
+    }
+
+    /// Makes the new folders, and puts a guard into each folder but the home.
+    pub fn guard_the_rest(&self) -> Result<()> {
+        for folder in self.paths(&self.record.made) {
+            fs::create_dir(&folder).map_err(|cause| Error::io("make", &folder, &cause))?;
+        }
+        self.paths(&self.record.guarded)
+            .try_for_each(|it| self.put_guard(&it, &Guard::Home(relative(&it, &self.home))))
+    }
+
+    fn put_guard(&self, folder: &Path, guard: &Guard<&Record>) -> Result<()> {
+        let (draft, path) = (self.draft_in(folder), folder.join(GUARD_FILE));
+        let write = || -> io::Result<()> {
+            remove_if_there(&draft)?;
+            let mut file = File::create_new(&draft)?;
+            file.write_all(format!("{NOTICE}\n# {}\n", serde_json::to_string(guard)?).as_bytes())?;
+            file.sync_data()?;
+            create_from(&draft, &path)
+        };
+        write().map(|()| sync(folder)).map_err(|cause| {
+            _ = fs::remove_file(&draft);
+            if cause.kind() != io::ErrorKind::AlreadyExists {
+                return Error::io("write", &path, &cause);
+            }
+            ErrorKind::Conflict
+                .because(format!(
+                    "another edit of {} is unfinished",
+                    folder.display()
+                ))
+                .hint("wait for its command to end; if that was killed, run it again first")
+        })
+    }
+
+    /// Where a guard is written before it gets its name. No record knows the home's draft yet, so the next edit reuses it.
+    fn draft_in(&self, folder: &Path) -> PathBuf {
+        let id = if folder == self.home {
+            0
+        } else {
+            self.record.id
+        };
+        folder.join(format!("{HIDDEN_PREFIX}{id:x}.guard"))
+    }
+
+    fn paths<'a>(&'a self, paths: &'a [PathBuf]) -> impl DoubleEndedIterator<Item = PathBuf> {
+        paths.iter().map(|it| normalised(&self.home.join(it)))
+    }
+
+    pub fn files(&self) -> Vec<Staged<'_>> {
+        let entries = self.record.files.iter().enumerate();
+        let files = entries.map(|(number, entry)| {
+            let path = normalised(&self.home.join(&entry.path));
+            Staged::new(entry, path, &format!("{:x}-{number}", self.record.id))
+        });
+        files.collect()
+    }
+
+    /// An edit whose files are all in place stays, since a root whose guard is gone may have applied it.
+    fn settle(self) -> Result<Recovered> {
+        let files = self.files();
+        let found: Vec<Found> = files.iter().map(Staged::look).collect();
+        let is_all = |wanted: Found| found.iter().all(|it| *it == wanted);
+        if is_all(Found::Edited) {
+            return self.end().map(|()| Recovered::Finished(self.home.clone()));
+        }
+        let foreign = files
+            .iter()
+            .zip(&found)
+            .filter(|(_, it)| **it == Found::Foreign);
+        let names = some_of(foreign.map(|(file, _)| file.path.display()), 8);
+        if !names.is_empty() {
+            return Err(ErrorKind::Stale
+                .because(format!(
+                    "an edit was left unfinished, and cannot be taken back, since these files have changed since: {names}"
+                ))
+                .hint("save your changes elsewhere, give each file its text from before the edit or delete it if it is new, and run the command again; the text is in version control, or in a hidden .tfsurgeon-*.old file beside it"));
+        }
+        self.put_back(&files)?;
+        self.end().map(|()| Recovered::TakenBack(self.home.clone()))
+    }
+
+    /// Gives these files their old text. If that fails, the guards must stay.
+    pub fn put_back(&self, files: &[Staged]) -> Result<()> {
+        let mut problems = Vec::new();
+        for file in files.iter().rev() {
+            // A guard may have come with a clone, and must not be a way to delete other files.
+            let name = file.path.file_name().unwrap_or_default();
+            let may_go = file.entry.before.is_some() || is_configuration_file(name);
+            if may_go
+                && matches!(file.look(), Found::Edited | Found::Torn)
+                && let Err(cause) = file.put_back()
+            {
+                let hint = format!("its old text belongs in {}", file.old.display());
+                let hint = file.entry.before.as_ref().map(|_| hint);
+                problems.push(Error::io("put back", &file.path, &cause).with_hints(hint));
+            }
+        }
+        Error::refuse_all(problems)
+    }
+
+    /// Removes the copies, the guards, and the new folders that are empty. The code must be all old or all new.
+    pub fn end(&self) -> Result<()> {
+        let failed = |path: &Path, cause| Error::io("clear away the edit's files in", path, &cause);
+        for file in self.files() {
+            let folder = file.path.parent().unwrap_or(&self.home);
+            file.remove_copies().map_err(|it| failed(folder, it))?;
+        }
+        let guarded = || self.paths(&self.record.guarded);
+        // The files must be on the disk before a guard leaves it.
+        guarded()
+            .chain([self.home.clone()])
+            .for_each(|it| sync(&it));
+        for folder in guarded() {
+            remove_if_there(&self.draft_in(&folder)).map_err(|it| failed(&folder, it))?;
+            if let Ok(Some(Guard::Home(home))) = read_guard(&folder)
+                && normalised(&folder.join(home)) == self.home
+            {
+                remove_if_there(&folder.join(GUARD_FILE)).map_err(|it| failed(&folder, it))?;
+                sync(&folder);
+            }
+        }
+        for folder in self.paths(&self.record.made).rev() {
+            _ = fs::remove_dir(folder);
+        }
+        remove_if_there(&self.home.join(GUARD_FILE)).map_err(|it| failed(&self.home, it))
+    }
+}
+
+/// Some file systems cannot sync a folder.
+fn sync(folder: &Path) {
+    _ = File::open(folder).and_then(|it| it.sync_all());
+}
