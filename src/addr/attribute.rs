@@ -5,8 +5,9 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use super::Quoted;
-use super::lex::{Cursor, is_name};
+use super::key::Quoted;
+use super::lex::Cursor;
+use super::name::is_name;
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -3,7 +3,8 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use super::{Address, Name};
+use super::address::Address;
+use super::name::Name;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::printable;
 

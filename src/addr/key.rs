@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Write as _};
 use unicode_general_category::get_general_category;
 use unicode_normalization::UnicodeNormalization;
 
-use super::Name;
+use super::name::Name;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Key {

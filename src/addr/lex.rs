@@ -1,6 +1,8 @@
 //! The tokens of an address: names, keys and placeholders.
 
-use super::{AttributePath, Key};
+use super::attribute::AttributePath;
+use super::key::Key;
+use super::name::{continues_name, starts_name};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::printable;
 
@@ -56,18 +58,6 @@ impl Word {
             _ => self.0.push(Part::Text(c.into())),
         }
     }
-}
-
-pub fn starts_name(c: char) -> bool {
-    c == '_' || unicode_ident::is_xid_start(c)
-}
-
-pub fn continues_name(c: char) -> bool {
-    c == '-' || unicode_ident::is_xid_continue(c)
-}
-
-pub fn is_name(text: &str) -> bool {
-    text.starts_with(starts_name) && text.chars().all(continues_name)
 }
 
 pub struct Cursor<'a> {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use super::Endpoint;
+use super::address::Endpoint;
 
 /// A line of a configuration file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]

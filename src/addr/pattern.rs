@@ -3,9 +3,10 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
+use super::address::{Address, Endpoint, Module, ModuleStep, Resource};
+use super::key::Key;
 use super::lex::{Cursor, KeyWord, Part, Word};
 use super::syntax::{Reach, StepSyntax, Syntax, Tail};
-use super::{Address, Endpoint, Key, Module, ModuleStep, Resource};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::printable;
 

@@ -4,8 +4,9 @@ use std::convert::Infallible;
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use super::lex::is_name;
-use super::{Address, Key, Module, Name};
+use super::address::{Address, Module};
+use super::key::Key;
+use super::name::{Name, is_name};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::printable;
 

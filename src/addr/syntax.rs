@@ -1,26 +1,11 @@
 //! The grammar that exact addresses, source patterns and destinations share.
 
+use super::address::{Endpoint, Mode, Module, ModuleStep, Resource};
+use super::key::Key;
 use super::lex::{Cursor, KeyWord, Part, Word};
-use super::{Endpoint, Key, Mode, Module, ModuleStep, Resource};
+use super::name::RESERVED_TYPES;
 use crate::error::Result;
 use crate::text::NESTING_LIMIT;
-
-const RESERVED_TYPES: [&str; 10] = [
-    "var",
-    "count",
-    "each",
-    "local",
-    "path",
-    "self",
-    "terraform",
-    "template",
-    "lazy",
-    "arg",
-];
-
-pub fn is_keyword(name: &str) -> bool {
-    matches!(name, "module" | "data" | "resource" | "ephemeral") || RESERVED_TYPES.contains(&name)
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum StepSyntax {

@@ -3,9 +3,13 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use super::lex::{KeyWord, Part, Word, is_name};
+use super::address::{Endpoint, Module, ModuleStep, Resource};
+use super::attribute::AttributePath;
+use super::key::Key;
+use super::lex::{KeyWord, Part, Word};
+use super::name::{Name, is_name};
+use super::pattern::Capture;
 use super::syntax::{Reach, StepSyntax, Syntax, Tail};
-use super::{AttributePath, Capture, Endpoint, Key, Module, ModuleStep, Name, Resource};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::printable;
 

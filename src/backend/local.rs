@@ -16,9 +16,10 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 
-use super::{
-    Backend, DEFAULT_WORKSPACE, Description, Holder, LockInfo, Locks, StateStore, Stored,
-    WriteError, Written,
+use super::lock::{Holder, LockInfo, Locks};
+use super::store::{
+    Backend, Companions, DEFAULT_WORKSPACE, Description, StateStore, Stored, THE_STATE, WriteError,
+    Written, changed_by_another, no_such_workspace, with_default,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::Next;
@@ -27,6 +28,7 @@ use crate::state::Content;
 use crate::text::{self, DOCUMENT_LIMIT};
 
 const LOCK: &str = "the operating system's file lock";
+
 /// The suffix of the copy that lies beside a state while it is written.
 const COPY: &str = ".tfsurgeon-backup";
 
@@ -50,7 +52,7 @@ impl Backend for Local {
         };
         let folders = entries.into_iter().filter(|entry| entry.path().is_dir());
         let names = folders.filter_map(|entry| entry.file_name().into_string().ok());
-        Ok(super::with_default(names))
+        Ok(with_default(names))
     }
 
     fn open(self: Arc<Self>, workspace: &str) -> Result<Box<dyn StateStore>> {
@@ -121,7 +123,7 @@ impl Local {
         {
             return Ok(folder.join(workspace).join("terraform.tfstate"));
         }
-        Err(super::no_such_workspace(workspace, &self.workspaces()?))
+        Err(no_such_workspace(workspace, &self.workspaces()?))
     }
 }
 
@@ -154,6 +156,7 @@ fn whole_file() -> libc::flock {
 
 #[cfg(not(target_os = "linux"))]
 use FcntlArg::{F_GETLK as GET_LOCK, F_SETLK as SET_LOCK};
+
 /// Terraform does not see `flock`. Linux's own kind is not lost when another descriptor of the file is closed.
 #[cfg(target_os = "linux")]
 use FcntlArg::{F_OFD_GETLK as GET_LOCK, F_OFD_SETLK as SET_LOCK};
@@ -345,7 +348,7 @@ impl StateStore for StateFile {
         let is_unchanged = overwrite::holds(file, &expected.bytes)
             .map_err(|it| Error::io("read", &self.path, &it))?;
         if !is_unchanged || !self.is_at_path(file) {
-            return Err(super::changed_by_another(super::THE_STATE).into());
+            return Err(changed_by_another(THE_STATE).into());
         }
         self.overwrite(file, &expected.bytes, content)?;
         // The source of a move is written next, so a new file's name must be on disk by then.
@@ -366,7 +369,7 @@ impl StateStore for StateFile {
         is_torn.then_some(copy)
     }
 
-    fn companions(&self) -> Option<&dyn super::Companions> {
+    fn companions(&self) -> Option<&dyn Companions> {
         Some(self)
     }
 

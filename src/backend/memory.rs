@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 
+use super::store::{Description, THE_STATE, changed_by_another, no_such_workspace};
 use super::{
-    Backend, Companions, DEFAULT_WORKSPACE, Description, Holder, LockInfo, Locks, StateStore,
-    Stored, THE_STATE, WriteError, Written, changed_by_another, no_such_workspace,
+    Backend, Companions, DEFAULT_WORKSPACE, Holder, LockInfo, Locks, StateStore, Stored,
+    WriteError, Written,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::state::Content;

@@ -13,9 +13,10 @@ use std::time::Duration;
 use bytes::Bytes;
 pub use place::Layout;
 
-use super::{
-    Backend, DEFAULT_WORKSPACE, Description, Holder, LockInfo, Locks, StateStore, Stored,
-    WriteError, Written,
+use super::lock::{Holder, LockInfo, Locks};
+use super::store::{
+    Backend, DEFAULT_WORKSPACE, Description, StateStore, Stored, Version, WriteError, Written,
+    no_such_workspace,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::Next;
@@ -132,7 +133,7 @@ impl Backend for PullPush {
     fn open(self: Arc<Self>, workspace: &str) -> Result<Box<dyn StateStore>> {
         // Naming a workspace that does not exist would create it.
         if self.lacks(workspace)? {
-            return Err(super::no_such_workspace(workspace, &self.workspaces()?));
+            return Err(no_such_workspace(workspace, &self.workspaces()?));
         }
         self.open_or_new(workspace)
     }
@@ -322,7 +323,7 @@ impl StateStore for Remote {
         self.native.as_deref()
     }
 
-    fn versions(&self) -> Result<Vec<super::Version>> {
+    fn versions(&self) -> Result<Vec<Version>> {
         Err(no_versions())
     }
 

@@ -4,10 +4,15 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
+
+use bytes::Bytes;
 
 use super::memory::{Fault, Memory};
 use super::*;
+use crate::error::ErrorKind;
+use crate::state::Content;
 
 const SUFFIX: &str = ".tfsurgeon";
 

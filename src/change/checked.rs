@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Fingerprinter, Fingerprints};
+use super::fingerprint::{Fingerprinter, Fingerprints};
 use crate::edit::{ChangeSet, Edits, Intent, OutputChange, ReplacedList, Transfer};
 use crate::error::Result;
 use crate::sides::Sides;

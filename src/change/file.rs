@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::fingerprint::{Fingerprint, digest_of};
-use super::{Change, DeposedKeys, Fingerprints};
+use super::fingerprint::{Fingerprint, Fingerprints, digest_of};
+use super::{Change, DeposedKeys};
 use crate::addr::{Address, Deposed, Name, Pattern};
 use crate::edit::{Edits, Move, OutputChange, ProviderChange};
 use crate::error::{Error, ErrorKind, Result};
@@ -20,6 +20,7 @@ use crate::sides::Sides;
 use crate::text;
 
 const FORMAT_VERSION: u64 = 1;
+
 /// The most that a change file may hold, which is about a million moves.
 pub const CHANGE_FILE_LIMIT: u64 = 256 << 20;
 

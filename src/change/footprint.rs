@@ -3,8 +3,7 @@
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::fingerprint::Fingerprint;
-use super::{Fingerprinter, Fingerprints};
+use super::fingerprint::{Fingerprint, Fingerprinter, Fingerprints};
 use crate::addr::{Address, Name};
 use crate::edit::Edits;
 use crate::sides::Sides;

@@ -4,9 +4,9 @@ use std::cell::OnceCell;
 
 use foldhash::{HashMap, HashSet};
 
-use super::fingerprint::{Fingerprint, Mark};
+use super::fingerprint::{Fingerprint, Fingerprinter, Mark};
+use super::footprint::Footprint;
 use super::places::Places;
-use super::{Fingerprinter, Footprint};
 use crate::addr::{Address, Deposed, Mode, Name, Resource};
 use crate::edit::{Edits, Intent, Move, deposed_twins, extraction};
 use crate::error::{Error, ErrorKind, Result};

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
-use super::Survey;
 use super::fingerprint::Fingerprint;
 use super::places::Places;
+use super::survey::Survey;
 use crate::addr::{Address, Name, Resource};
 use crate::edit::{Edits, ProviderChange};
 use crate::sides::Sides;

@@ -2,8 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::fingerprint::Mark;
-use super::{Fingerprinter, Fingerprints};
+use super::fingerprint::{Fingerprinter, Fingerprints, Mark};
 use crate::addr::{Address, Name};
 use crate::edit::Edits;
 use crate::state::State;

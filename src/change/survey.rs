@@ -1,7 +1,7 @@
 //! Whether a state shows some edits as still to be made, or as made.
 
-use super::fingerprint::Fingerprint;
-use super::{Fingerprinter, Fingerprints, Places};
+use super::fingerprint::{Fingerprint, Fingerprinter, Fingerprints};
+use super::places::Places;
 use crate::addr::{Address, Deposed};
 use crate::edit::{Edits, Move, ProviderChange};
 use crate::state::State;

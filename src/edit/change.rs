@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Intent, Move, NewProviders, OutputChange};
+use super::instance_move::Move;
+use super::intent::Intent;
+use super::outputs::OutputChange;
+use super::providers::NewProviders;
 use crate::addr::{Address, Deposed, Provider, Resource};
 use crate::error::{ErrorKind, Result};
 use crate::state::{Content, Fate, Lists, NewOutputs, Rewrite, State};

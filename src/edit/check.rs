@@ -2,9 +2,12 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::change::{ChangeSet, Edits};
+use super::instance_move::{Claim, Move};
+use super::intent::Intent;
 use super::listing::Listing;
-use super::{ChangeSet, Claim, Edits, Intent, Move, dependencies, providers};
-use crate::addr::{Address, Endpoint, Key, Mode, Provider, Resource};
+use super::{dependencies, providers};
+use crate::addr::{Address, Endpoint, Key, Mode, Name, Provider, Resource};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::Next;
 use crate::state::{Fate, Instance, State};
@@ -367,4 +370,22 @@ fn newly_mixed_keys(state: &State, landings: &[Landing]) -> Vec<String> {
         format!("{owner} will mix kinds of key; Terraform destroys the instances that do not fit")
     };
     mixed.into_iter().map(warn).collect()
+}
+
+impl State {
+    /// The next revision, with these instances moved all at once and the dependencies on them rewritten.
+    pub fn with_moves(
+        &self,
+        moves: impl IntoIterator<Item = (Address, Address)>,
+    ) -> Result<State, Error> {
+        let reason = Name::default();
+        Intent::of_moves(
+            moves
+                .into_iter()
+                .map(|(from, to)| Move::new(from, to, &reason))
+                .collect(),
+        )
+        .check(self)?
+        .result(self)
+    }
 }

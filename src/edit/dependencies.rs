@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 
+use super::change::ReplacedList;
+use super::cycles;
 use super::growth::Growth;
-use super::{ReplacedList, cycles};
 use crate::addr::{Address, Module, Name, Resource};
 use crate::error::Result;
 use crate::state::{Fate, Lists, Object, State};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Claim;
+use super::instance_move::Claim;
 use crate::addr::{Address, Endpoint, Key, Module, Name, Pattern};
 use crate::state::State;
 

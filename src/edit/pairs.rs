@@ -4,8 +4,9 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use super::check::occupied;
+use super::instance_move::{Claim, Move};
+use super::intent::Intent;
 use super::listing::Listing;
-use super::{Claim, Intent, Move};
 use crate::addr::{Address, AttributePath, Endpoint, Key, Keyless, Name, Pattern, Reach, Template};
 use crate::error::{Error, ErrorKind, Result};
 use crate::state::State;

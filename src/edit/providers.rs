@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Edits, Intent, Move, ProviderChange};
+use super::change::{Edits, ProviderChange};
+use super::instance_move::Move;
+use super::intent::Intent;
 use crate::addr::{Address, Module, Provider, ProviderName, ProviderSource, Resource};
 use crate::error::{ErrorKind, Result};
 use crate::hint::Next;

@@ -3,7 +3,8 @@
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
-use super::{Claim, Intent, Move};
+use super::instance_move::{Claim, Move};
+use super::intent::Intent;
 use crate::addr::{Address, AttributePath, Endpoint, Key, Keyless, Name, Pattern, Reach};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::{Hint, Next};

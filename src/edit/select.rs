@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Intent;
+use super::intent::Intent;
 use super::listing::Listing;
 use crate::addr::{Address, Keyless, Pattern, Reach};
 use crate::error::{Error, ErrorKind};
@@ -12,6 +12,7 @@ use crate::text::shell_word;
 
 /// How many missing patterns get a search for near misses, which reads the whole state.
 pub const MOST_SEARCHES: usize = 3;
+
 /// How many near misses are named.
 const SHOWN: usize = 4;
 

@@ -2,9 +2,11 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::addr::{Address, Resource};
 use crate::change::{Fingerprinter, Footprint, Inversion};
 use crate::formats::emit::{Format, emit};
 use crate::sides::Sides;
+use crate::state::State;
 
 /// Each instance is `(address, dependencies)`, and its id is its first address.
 pub fn state_of(instances: &[(&str, &[&str])]) -> State {

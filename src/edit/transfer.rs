@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 
+use super::change::{ChangeSet, Edits};
 use super::check::occupied;
+use super::instance_move::Move;
+use super::intent::Intent;
 use super::listing::Listing;
-use super::{ChangeSet, Edits, Intent, Move};
 use crate::addr::{Address, Name, Resource};
 use crate::error::{Error, Result};
 use crate::state::State;

@@ -1,6 +1,7 @@
 //! What a state shows of an operation whose run never said how it ended.
 
-use super::{Operation, Status};
+use super::format::Status;
+use super::operation::Operation;
 use crate::change::{Fingerprinter, Survey};
 use crate::sides::Role;
 use crate::state::State;

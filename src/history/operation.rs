@@ -5,10 +5,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::value::RawValue;
 
-use super::format::{Conclusion, Contents};
-use super::journal::{Entry, lock_id_of};
+use super::evidence;
+use super::format::{
+    Conclusion, Contents, FORMAT_VERSION, Header, Status, Touched, WrittenRevision,
+};
+use super::journal::entry::{Entry, lock_id_of};
 use super::record::Recorded;
-use super::{FORMAT_VERSION, Header, Status, Touched, WrittenRevision, evidence};
 use crate::backend::StateStore;
 use crate::change::Footprint;
 use crate::edit::Edits;

@@ -6,7 +6,8 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Conclusion, FORMAT_VERSION, Header, Standing, Status, run_of};
+use super::format::{Conclusion, FORMAT_VERSION, Header, Standing, Status};
+use super::journal::entry::run_of;
 use crate::backend::{Companions, Stored};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sides::Role;
@@ -14,10 +15,12 @@ use crate::text;
 
 /// What the record's name adds to the state's.
 pub const SUFFIX: &str = ".tfsurgeon.json";
+
 /// Where a damaged record is put before a new one takes its place.
 pub const DAMAGED_SUFFIX: &str = ".tfsurgeon.damaged";
 
 const MOST_OPERATIONS: usize = 100;
+
 /// The most that the edits of the kept operations may take. The newest run is kept whatever its size.
 const MOST_BYTES: usize = 16 << 20;
 

@@ -5,8 +5,11 @@
 
 use serde_json::value::RawValue;
 
+use super::format::{Conclusion, Contents, Header, Standing, Status};
+use super::gap::Gap;
+use super::operation::Operation;
 use super::record::{self, DAMAGED_SUFFIX, FileContents, Record, RecordFile, Recorded, SUFFIX};
-use super::{Conclusion, Contents, Gap, Header, History, Operation, Standing, Status};
+use super::timeline::History;
 use crate::backend::{Companions, Stored};
 use crate::change::Footprint;
 use crate::edit::Edits;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 
 use super::diagnostics::{Diagnostic, RefusedMove};
-use super::{Findings, Unresolved};
+use super::findings::{Findings, Unresolved};
 use crate::addr::{Address, Endpoint, Key, Module, MovedBlock, Name, Place, Resource};
 use crate::code::moved::MovedBlocks;
 use crate::code::{Codebase, KeyKind};

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use super::cross_package::block_to_delete;
+use super::findings::{Findings, Going, MOST_CANDIDATES, Unresolved};
 use super::rename_candidates::RenameCandidates;
-use super::{Findings, Going, MOST_CANDIDATES, Unresolved};
 use crate::addr::{Address, Endpoint, Key, Mode, Module, MovedBlock, Name};
 use crate::code::moved::MovedBlocks;
 use crate::code::{Codebase, Declaration, Instances, KeyKind, Removed};

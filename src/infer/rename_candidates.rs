@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 
-use super::{MOST_CANDIDATES, UNKNOWN_KEY};
+use super::findings::{MOST_CANDIDATES, UNKNOWN_KEY};
 use crate::addr::{Address, Key, Mode, Module, Name, Resource};
 use crate::code::{Codebase, Instances, KeyKind};
 

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::addr::Address;
 use crate::code::tests::config;
 use crate::edit::tests::state_of;
 use crate::formats::MoveFile;

@@ -1,11 +1,13 @@
 //! From a directory, a path or a URL to the state that Terraform would use.
 
+mod access;
 mod below;
 mod binary;
 mod flags;
 mod globs;
 mod locator;
 mod module;
+mod open_state;
 mod prefix;
 mod recognise;
 mod relocate;
@@ -13,104 +15,11 @@ mod root;
 mod unsaved;
 mod vouch;
 
-use std::sync::Arc;
-use std::time::Duration;
-
+pub use access::Access;
 pub use below::roots_below;
 pub use globs::{is_glob, is_root, modules_matching, roots_matching};
 pub use locator::{Locator, is_prefix};
+pub use open_state::OpenState;
 pub use prefix::{Examined, Prefix};
 pub use root::Root;
 pub use unsaved::Unsaved;
-
-use crate::backend::StateStore;
-use crate::environment::Environment;
-use crate::error::{Error, ErrorKind, Result};
-
-/// How this run reaches states and runs Terraform.
-pub struct Access {
-    pub environment: Environment,
-    /// The binary that the user named.
-    pub terraform: Option<String>,
-    /// Every directory's state goes through pull and push, and our S3 client is never used.
-    pub via_terraform: bool,
-    /// The words after `--`: variables for each Terraform command that needs them, and other flags for a plan.
-    pub arguments: Vec<String>,
-    pub request_timeout: Duration,
-    /// How long to wait for a lock. `None` takes no lock.
-    pub lock_timeout: Option<Duration>,
-}
-
-/// One state, ready to be read, with the root that it belongs to.
-pub struct OpenState {
-    pub root: Arc<Root>,
-    /// The workspace's name, which a state that is named outright lacks.
-    pub workspace: Option<String>,
-    pub store: Box<dyn StateStore>,
-}
-
-impl OpenState {
-    pub fn open(access: &Access, locator: Locator) -> Result<Arc<Self>> {
-        Root::open(access, locator)?.selected(access)
-    }
-
-    /// Where the state is, in words that are the same from any directory.
-    pub fn location(&self) -> &str {
-        &self.store.describe().location
-    }
-
-    /// What two names for one state share.
-    pub fn identity(&self) -> &str {
-        &self.store.describe().identity
-    }
-
-    /// The key of a state in S3.
-    pub fn key_in_bucket(&self) -> Option<&str> {
-        let (_bucket, key) = self.location().strip_prefix("s3://")?.split_once('/')?;
-        Some(key)
-    }
-
-    pub fn locator(&self) -> Locator {
-        Locator {
-            workspace: self.workspace.clone(),
-            ..self.root.locator.clone()
-        }
-    }
-
-    /// Whether it was named by a path or a URL, and so has no configuration of its own.
-    pub fn is_named_outright(&self) -> bool {
-        self.root.locator.state.is_some()
-    }
-
-    /// Whether its directory leads to its workspace. `TF_WORKSPACE` may have been set for this one run.
-    pub fn is_selected(&self, access: &Access) -> bool {
-        if self.is_named_outright() || access.environment.get("TF_WORKSPACE").is_some() {
-            return false;
-        }
-        let module = self.root.module();
-        module.and_then(|it| it.selected_workspace(access)).ok() == self.workspace
-    }
-
-    /// The error that stops a write, if this may not be the state that Terraform would use.
-    pub fn doubt(&self, access: &Access) -> Option<Error> {
-        if self.is_named_outright() {
-            return None;
-        }
-        self.root.module().ok()?.unchecked_backend(access)
-    }
-
-    /// Whether it is a URL that came without a lock. A URL says nothing of how others lock the state.
-    pub fn has_unknown_lock(&self) -> bool {
-        self.is_named_outright() && self.store.describe().lock.is_none()
-    }
-
-    /// Refuses to write where the lock is unknown, unless the user wants none.
-    pub fn check_lock_is_named(&self, access: &Access) -> Result<()> {
-        if !self.has_unknown_lock() || access.lock_timeout.is_none() {
-            return Ok(());
-        }
-        Err(ErrorKind::Usage.because(format!("no lock is named for {}", self.location())).hint(
-            "give --lock-table TABLE or --use-lockfile, as the backend block does; or --lock=false if it has neither",
-        ))
-    }
-}

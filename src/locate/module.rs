@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::{Access, Locator};
+use super::access::Access;
+use super::locator::Locator;
 use crate::backend::{Backend, DEFAULT_WORKSPACE, Layout, Local, PullPush, S3};
 use crate::code::{BackendConfig, Directory, Tool};
 use crate::error::{ErrorKind, Result};

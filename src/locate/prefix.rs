@@ -1,25 +1,31 @@
 //! The states under an S3 prefix, among whatever else is there.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Map;
 
+use super::access::Access;
+use super::locator::Locator;
+use super::open_state::OpenState;
 use super::recognise::{Kind, recognise};
-use super::root::split_url;
-use super::{Access, Locator, OpenState, Root};
+use super::root::{Root, split_url};
 use crate::backend::{Bucket, ListedObject, S3, Stored};
 use crate::error::{ErrorKind, Result};
 
 /// The largest object that is downloaded whole before it is known to be a state.
 const SMALL: u64 = 256 << 10;
+
 /// How much is read of any other object. A state shows what it is in its first few lines.
 const START: usize = 4 << 10;
+
 /// The most that is held of small states, to spare each a second download.
 const MOST_HELD: u64 = 32 << 20;
 
 const LOCK_SUFFIX: &str = ".tflock";
+
 /// What the names of the record and of its damaged copies add to a state's, before their endings.
 const RECORD_MARK: &str = ".tfsurgeon.";
 

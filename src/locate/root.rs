@@ -5,8 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Map;
 
+use super::access::Access;
+use super::locator::{Locator, is_prefix};
 use super::module::RootModule;
-use super::{Access, Locator, OpenState, Unsaved, is_prefix};
+use super::open_state::OpenState;
+use super::unsaved::Unsaved;
 use crate::backend::{Backend, DEFAULT_WORKSPACE, Local, S3};
 use crate::code::Codebase;
 use crate::error::{ErrorKind, Result};

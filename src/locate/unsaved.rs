@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::Root;
+use super::root::Root;
 use crate::error::Result;
 use crate::state::State;
 use crate::text::{DOCUMENT_LIMIT, read_file};
 
 const NAME: &str = "errored.tfstate";
+
 /// How far below `.terragrunt-cache` a folder may be in which Terraform ran.
 const DEEPEST: usize = 10;
 

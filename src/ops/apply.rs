@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::context::Context;
 use super::draft::Draft;
+use super::job::Job;
 use super::parallel::STATES_AT_ONCE;
-use super::plan::{Binding, Preview, seen_in, stale};
-use super::report::ANOTHER_STEP_FAILED;
-use super::{ChangePlan, Context, Job, Report, Request, Step, chains, doubts, earlier, restore};
+use super::plan::{Binding, ChangePlan, Preview, Step, seen_in, stale};
+use super::report::{ANOTHER_STEP_FAILED, Report};
+use super::request::Request;
+use super::{chains, doubts, earlier, restore};
 use crate::change::{Checked, Seen};
 use crate::error::{Error, Result};
 use crate::hint::StateFlags;

@@ -3,7 +3,9 @@
 use foldhash::HashMap;
 use petgraph::unionfind::UnionFind;
 
-use super::{Context, Job, parallel};
+use super::context::Context;
+use super::job::Job;
+use super::parallel;
 
 /// Works on each chain of `items`, several chains at a time. `work` gives one result for each item of its chain, and
 /// the results come in the order of the items.

@@ -9,8 +9,11 @@ use std::sync::Arc;
 pub use locks::{unnamed_lock, was_cut_off, wrong_lock};
 pub use one_repair::OneRepair;
 
+use super::context::{Context, Purpose};
 use super::draft::Draft;
-use super::{Backup, Context, Job, Purpose, Request, Restoration, unsaved};
+use super::job::Job;
+use super::request::{Backup, Request, Restoration};
+use super::unsaved;
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::{Hint, Next, StateFlags};
 use crate::locate::{OpenState, Unsaved};

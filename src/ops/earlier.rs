@@ -2,7 +2,9 @@
 
 use foldhash::HashSet;
 
-use super::{Context, Job, Request};
+use super::context::Context;
+use super::job::Job;
+use super::request::Request;
 use crate::addr::Address;
 use crate::edit::{Edits, Move};
 use crate::error::{ErrorKind, Result};

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::context::{Context, look};
 use super::history::history_of;
-use super::{Context, look, reopen};
+use super::reopen;
 use crate::addr::{Address, Mode};
 use crate::change::{Fingerprinter, Places};
 use crate::error::{ErrorKind, Result};

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::context::Context;
+use super::job::Unopened;
 use super::parallel::{self, STATES_AT_ONCE};
-use super::{Context, StateInfo, Unopened};
+use super::report::StateInfo;
 use crate::error::{Error, ErrorKind};
 use crate::history::{History, Operation, Undos};
 use crate::locate::{Locator, OpenState, Root, roots_below};

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::Scope;
 
-use super::Context;
+use super::context::Context;
 use crate::txn::states_at_once;
 
 /// How many items are worked on at once.

@@ -4,11 +4,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::{HashMap, HashSet};
 
+use super::context::{Context, Purpose};
 use super::doubts::{self, OneRepair};
 use super::draft::Draft;
+use super::job::{Company, Job, Task};
 use super::parallel::{PLANS_AT_ONCE, STATES_AT_ONCE};
-use super::report::ANOTHER_STEP_FAILED;
-use super::{Company, Context, Job, Report, Request, Task, chains, saved, verify};
+use super::report::{ANOTHER_STEP_FAILED, Report};
+use super::request::Request;
+use super::saved::wholes::wholes_of;
+use super::{chains, verify};
 use crate::change::{Change, Checked, Seen};
 use crate::edit::Edits;
 use crate::error::{Error, ErrorKind, Result};
@@ -49,15 +53,6 @@ pub(super) enum Binding {
     Revision,
     /// The request must still give the same edits, for the same objects.
     Request,
-}
-
-/// What a change plan is made for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
-    Look,
-    Write,
-    /// The plan is only compared with another, so `--verify` has no say in it.
-    Compare,
 }
 
 /// The states of one chain, each as the steps so far would leave it.
@@ -226,7 +221,7 @@ impl Rehearsal {
             }
             let mut change = Change::new(&draft.checked, readings.map(seen_in));
             if context.options.writes_no_state {
-                change.wholes = saved::wholes_of(
+                change.wholes = wholes_of(
                     &job.request,
                     &change.edits,
                     &draft.checked.sides.source.state,

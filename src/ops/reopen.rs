@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Context;
+use super::context::Context;
 use crate::error::{ErrorKind, Result};
 use crate::history::{Operation, Touched};
 use crate::locate::{Locator, OpenState};

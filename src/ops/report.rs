@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::context::Context;
 use super::draft::Draft;
-use super::saved::StepNote;
-use super::{Context, Job, Request, Unopened, Verification, earlier};
-use crate::addr::Deposed;
+use super::earlier;
+use super::job::{Job, Unopened};
+use super::notes::{Notes, StepNote};
+use super::request::Request;
 use crate::edit::Edits;
 use crate::error::{Error, ErrorKind};
-use crate::hint::{Hint, StateFlags};
+use crate::hint::StateFlags;
 use crate::history::Status;
-use crate::infer::{Evidence, Findings, Going, Unresolved, undeclared_destinations};
+use crate::infer::undeclared_destinations;
 use crate::locate::OpenState;
 use crate::sides::Sides;
 use crate::state::State;
@@ -32,37 +34,6 @@ pub struct StateInfo {
     pub lock: Option<String>,
 }
 
-/// What a preview says beside the edits.
-#[derive(Clone, Default)]
-pub struct Notes {
-    pub rewritten_lists: usize,
-    /// Every deposed object that is forgotten, alone or with its instance.
-    pub forgotten_deposed: Vec<Deposed>,
-    pub unresolved: Vec<Unresolved>,
-    pub going: Vec<Going>,
-    pub evidence: Vec<Evidence>,
-    pub warnings: Vec<String>,
-    /// Warnings that offer a command. They join the others once the flags of the run are known.
-    pub hints: Vec<Hint>,
-    pub verifications: Vec<Verification>,
-    /// The sources that were not there, and were passed over.
-    pub missing: Vec<Error>,
-    /// There is nothing to do because an earlier run has done it.
-    pub is_already_made: bool,
-    /// What became of each step, where the job is a batch from change files.
-    pub steps: Vec<StepNote>,
-    /// The edits of a step that was refused.
-    pub refused_edits: Option<Arc<Edits>>,
-    /// A change file was edited, so nothing of the run is to be trusted.
-    pub is_of_damaged_file: bool,
-    /// Only an empty plan shows that the verdict on a step is right.
-    pub needs_empty_plan: bool,
-    /// The write must get into the record. This is the refusal if it does not.
-    pub needs_record: Option<Error>,
-    /// What `fix` found within the source of a move between states. It is a step of its own.
-    pub within: Option<Arc<Findings>>,
-}
-
 #[derive(Clone, Default)]
 pub struct Report {
     pub states: Sides<StateInfo>,
@@ -76,19 +47,6 @@ pub struct Report {
     pub(super) flags: Sides<StateFlags>,
     /// Only the destination is unfit to use, so the error is about that state.
     is_destination_unsound: bool,
-}
-
-impl Notes {
-    /// Why the first step that was refused was.
-    pub(super) fn refusal(&self) -> Option<&Error> {
-        self.steps.iter().find_map(|step| step.refusal.as_ref())
-    }
-
-    /// The ids of the steps that only the objects show as done.
-    pub(super) fn found_done(&self) -> impl Iterator<Item = String> {
-        let found = self.steps.iter().filter(|step| step.is_found_done);
-        found.map(|step| step.id.clone())
-    }
 }
 
 impl StateInfo {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use super::saved::Saved;
+use super::saved::steps::Saved;
 use crate::addr::{Deposed, Pattern, ProviderName};
 use crate::edit::{Edits, Pair, Rekey};
 use crate::formats::{MoveFile, meaning_of_pairs};

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use super::context::Context;
 use super::draft::Draft;
-use super::{Backup, Context, Restoration, emigrants};
+use super::emigrants;
+use super::request::{Backup, Restoration};
 use crate::change::Checked;
 use crate::edit::{ChangeSet, Intent};
 use crate::error::Result;

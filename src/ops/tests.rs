@@ -17,9 +17,10 @@ use crate::edit::tests::state_of;
 use crate::edit::{Pair, Rekey};
 use crate::error::Result;
 use crate::history::{Journal, Status};
-use crate::locate::{Locator, OpenState, Root};
+use crate::locate::{Access, Locator, OpenState, Root};
 use crate::sides::Sides;
 use crate::state::State;
+use crate::txn::Run;
 
 struct Quiet;
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Context;
+use super::context::Context;
 use crate::addr::{Address, Mode};
 use crate::edit::Difference;
 use crate::locate::{OpenState, Unsaved};

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use super::document::{Instance, Object, State};
 use super::scan::Field;
-use super::{Instance, Object, Secrets, State};
+use super::secrets::Secrets;
 use crate::addr::{Address, AttributePath, Segment};
 use crate::error::{ErrorKind, Result};
 use crate::text::some_of;

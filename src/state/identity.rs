@@ -5,12 +5,14 @@ use std::fmt;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::Value;
 
+use super::attributes::leaves;
+use super::document::{Instance, State};
 use super::scan::Field;
-use super::{Instance, State, leaves};
 use crate::addr::Address;
 
 /// Ids that providers give to every object of a type.
 pub(super) const PLACEHOLDER_IDS: [&str; 3] = ["", "-", "none"];
+
 /// A shorter secret occurs in most text by chance, and counts only where it stands alone.
 const SHORTEST_SOUGHT: usize = 4;
 

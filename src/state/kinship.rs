@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use serde_json::Value;
 
+use super::document::{Instance, State};
 use super::identity::PLACEHOLDER_IDS;
-use super::{Instance, State};
 use crate::addr::{Mode, Name};
 
 /// Where an instance of the older revision is in the newer one. Each number is a position among the newer instances.

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::document::State;
 use super::scan::{Field, NodeKind};
-use super::{Rewrite, State};
+use super::write::Rewrite;
 use crate::error::Result;
 use crate::text::escape_like_go;
 

@@ -5,14 +5,16 @@ use std::borrow::Cow;
 use bytes::Bytes;
 use foldhash::{HashMap, HashMapExt};
 
+use super::document::Block;
 use super::scan::{Field, Node, NodeKind, Outline};
-use super::{Block, Instance, Object, State, json};
+use super::{Instance, Object, State, json};
 use crate::addr::{Key, Mode, Module, Name, Provider, Resource};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::Next;
 use crate::text::{self, DOCUMENT_LIMIT, NESTING_LIMIT};
 
 const RESTORE: &str = "if the state is damaged, put a backup back";
+
 const PLAN: &str = "--state takes terraform.tfstate; for a plan, use";
 
 fn invalid(why: impl Into<String>) -> Error {

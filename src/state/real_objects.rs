@@ -9,13 +9,16 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use serde_json::Value;
 
+use super::attributes::leaves;
+use super::document::{Instance, State};
 use super::identity::PLACEHOLDER_IDS;
-use super::{Instance, State, leaves};
 use crate::addr::{Mode, Name};
 
 /// How the ids start that name an object in all the world: those of Azure, Google and Oracle, and URLs.
 const FULL_NAMES: [&str; 4] = ["/subscriptions/", GOOGLE_NAME, "ocid1.", "https://"];
+
 const GOOGLE_NAME: &str = "projects/";
+
 /// The words in the name of an identity's field that show it to say whose the object is.
 const OWNERS: [&str; 5] = [
     "account",

@@ -5,16 +5,18 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use foldhash::HashSet;
 use serde_json::Value;
 
+use super::attributes::leaves;
+use super::document::State;
 use super::scan::{Field, NodeKind};
-use super::{State, leaves};
-
 use crate::error::Error;
 
 /// The shortest secret that is sought inside other text. A shorter one, such as `1`, occurs in most
 /// text by chance, and is hidden only where it stands alone.
 const SHORTEST_SOUGHT: usize = 4;
+
 /// The shortest line of a secret that is hidden without the rest of it.
 const SHORTEST_LINE: usize = 8;
+
 /// How much of a long secret is enough to know it by. The search takes many bytes for each one that it seeks.
 const LONGEST_SOUGHT: usize = 512;
 

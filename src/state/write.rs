@@ -3,9 +3,11 @@
 mod printer;
 
 use foldhash::{HashMap, HashSet};
+use printer::Printer;
 
-use self::printer::Printer;
-use super::{Content, Instance, NewOutputs, State};
+use super::content::Content;
+use super::document::{Instance, State};
+use super::outputs::NewOutputs;
 use crate::addr::{Address, Key, Mode, Name, Provider, Resource};
 
 #[derive(Clone, Copy, PartialEq)]

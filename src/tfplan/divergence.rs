@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Action, Plan, PlannedChange};
+use super::plan::{Action, Plan, PlannedChange};
 use crate::addr::{Address, Name};
 use crate::error::Result;
 

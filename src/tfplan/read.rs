@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::compare::each_leaf;
 use super::graph::{Configuration, Graph};
-use super::{Action, Plan, PlannedChange, PlannedOutput, RemoteRead};
+use super::plan::{Action, Plan, PlannedChange, PlannedOutput, RemoteRead};
 use crate::addr::{Address, AttributePath, Segment};
 use crate::code::REMOTE_STATE;
 use crate::error::{Error, ErrorKind, Result};

@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Plan, PlannedChange};
+use super::plan::{Plan, PlannedChange};
 use crate::addr::{AttributePath, Segment};
 use crate::state::{Secrets, State};
 
 const LONGEST_VALUE: usize = 120;
+
 const SECRET_WORDS: [&str; 10] = [
     "password",
     "passwd",
@@ -19,6 +20,7 @@ const SECRET_WORDS: [&str; 10] = [
     "apikey",
     "accesskey",
 ];
+
 /// These mean a secret only as whole words.
 const SHORT_SECRET_WORDS: [&str; 2] = ["pass", "pwd"];
 

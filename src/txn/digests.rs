@@ -2,7 +2,8 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{Run, locking};
+use super::locking;
+use super::run::Run;
 use crate::backend::StateStore;
 use crate::error::{ErrorKind, Result};
 use crate::hint::StateFlags;

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use super::{Participant, Run};
+use super::run::{Participant, Run};
 use crate::backend::{Holder, LockInfo, StateStore, retry_while_locked};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::{Next, StateFlags};

@@ -1,8 +1,9 @@
 //! The records of the states that one operation writes.
 
-use super::{Reading, Run, Write};
+use super::run::Run;
+use super::snapshot::Reading;
+use super::write::Write;
 use crate::backend::StateStore;
-
 use crate::error::{Error, ErrorKind, Result};
 use crate::history::{Conclusion, Header, NewOperation, Recorder, Status, permission_for};
 use crate::interrupt;

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use bytes::Bytes;
 
-use super::{Run, Snapshot, locking};
+use super::locking;
+use super::run::Run;
+use super::snapshot::Snapshot;
 use crate::backend::{StateStore, WriteError};
 use crate::error::Result;
 use crate::hint::StateFlags;

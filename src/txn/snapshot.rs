@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Run, torn_by};
+use super::recovery::torn_by;
+use super::run::Run;
 use crate::backend::{StateStore, Stored};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::Next;

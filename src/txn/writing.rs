@@ -1,7 +1,10 @@
 //! The writes of one operation, in the order that loses nothing at any fault.
 
+use super::outcome::Outcome;
 use super::recording::Recording;
-use super::{Outcome, Participant, Reading, Run, Write};
+use super::run::{Participant, Run};
+use super::snapshot::Reading;
+use super::write::Write;
 use crate::backend::{WriteError, who};
 use crate::error::{Error, Result};
 use crate::hint::Next;

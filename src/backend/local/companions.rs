@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 
 use super::{StateFile, sync_folder};
-use crate::backend::{Companions, Stored, changed_by_another};
+use crate::backend::store::{Companions, Stored, changed_by_another};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::{self, DOCUMENT_LIMIT};
 

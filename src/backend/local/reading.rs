@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde::de::IgnoredAny;
 
 use super::{StateFile, is_locked, not_a_file, overwrite};
-use crate::backend::retry_while_locked;
+use crate::backend::wait::retry_while_locked;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::{self, DOCUMENT_LIMIT};
 

@@ -12,7 +12,7 @@ use std::path::Path;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use crate::backend::{DEFAULT_WORKSPACE, DEFAULT_WORKSPACE_PREFIX};
+use crate::backend::store::{DEFAULT_WORKSPACE, DEFAULT_WORKSPACE_PREFIX};
 use crate::text;
 
 /// Gives an environment variable as the binary gets it.

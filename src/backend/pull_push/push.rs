@@ -6,9 +6,8 @@ use std::sync::{Mutex, PoisonError};
 use bytes::Bytes;
 
 use super::{Remote, left_lock, refusal};
-use crate::backend::{
-    Stored, THE_STATE, WriteError, Written, changed_by_another, retry_while_locked,
-};
+use crate::backend::store::{THE_STATE, changed_by_another};
+use crate::backend::{Stored, WriteError, Written, retry_while_locked};
 use crate::error::{Error, ErrorKind, Result};
 use crate::state::{Content, State};
 use crate::terraform::{PrivateFolder, RunError};

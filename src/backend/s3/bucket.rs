@@ -2,23 +2,27 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::operation::get_object::GetObjectOutput;
 use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
 use aws_sdk_s3::types::{
     BucketVersioningStatus, ChecksumAlgorithm, Permission, ServerSideEncryption,
 };
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use md5::Md5;
 use sha2::Sha256;
 
+use super::client::S3;
+use super::etag;
 use super::fault::{RequestFault, causes};
-use super::labels::Labels;
-use super::request::{Heartbeat, RetryPolicy};
+use super::labels::{Labels, grants_of, tagging};
+use super::request::{Heartbeat, RetryPolicy, together};
 use super::settings::{Encryption, text};
 use super::upload::Upload;
-use super::{S3, etag};
-use crate::backend::{Revision, Stored, StoredEncryption};
+use crate::backend::store::{Revision, Stored, StoredEncryption};
+use crate::error::Result;
 use crate::state::Content;
 use crate::text::{DOCUMENT_LIMIT, too_large};
 
@@ -334,5 +338,49 @@ impl S3 {
             Ok(request.clone().send().await?)
         })?;
         Ok(reply.status == Some(BucketVersioningStatus::Enabled))
+    }
+}
+
+impl S3 {
+    /// Reads as much of an object's tags and ACL as these credentials may.
+    pub(super) fn labels(&self, key: &str) -> Result<Labels> {
+        let bucket = &self.settings.bucket;
+        let tags = || {
+            let request = self.clients()?.s3.get_object_tagging();
+            let request = request.bucket(bucket).key(key);
+            (self.requests).send(RetryPolicy::Usual, |_| async {
+                if_offered(request.clone().send().await)
+            })
+        };
+        let acl = || {
+            let request = self.clients()?.s3.get_object_acl();
+            let request = request.bucket(bucket).key(key);
+            (self.requests).send(RetryPolicy::Usual, |_| async {
+                if_offered(request.clone().send().await)
+            })
+        };
+        let (tags, acl) = together(tags, acl);
+        let tags = tags.map_err(|fault| fault.explain("s3:GetObjectTagging", &self.url(key)))?;
+        let acl = acl.map_err(|fault| fault.explain("s3:GetObjectAcl", &self.url(key)))?;
+        let tags = tags.iter().flat_map(|reply| reply.tag_set());
+        Ok(Labels {
+            tagging: tagging(tags.map(|tag| (tag.key(), tag.value()))),
+            grants: acl.as_ref().map(grants_of).unwrap_or_default(),
+        })
+    }
+}
+
+/// The reply, or `None` where the store denies the request or does not have the feature.
+fn if_offered<T, E: ProvideErrorMetadata + std::error::Error + 'static>(
+    reply: Result<T, SdkError<E, HttpResponse>>,
+) -> Result<Option<T>, RequestFault> {
+    match reply {
+        Ok(reply) => Ok(Some(reply)),
+        // A store that does not know the request answers with the object itself.
+        Err(SdkError::ServiceError(error)) if error.raw().status().is_success() => Ok(None),
+        Err(error) => match RequestFault::from(error) {
+            fault if fault.status() != 0 && !fault.is_passing() => Ok(None),
+            fault => Err(fault),
+        },
     }
 }

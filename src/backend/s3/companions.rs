@@ -2,10 +2,11 @@
 
 use bytes::Bytes;
 
-use super::StateObject;
+use super::object::StateObject;
 use super::replace::Replacement;
 use super::request::RetryPolicy;
-use crate::backend::{Companions, Revision, Stored, WriteError};
+use crate::backend::store::Revision;
+use crate::backend::{Companions, Stored, WriteError};
 use crate::error::Result;
 
 impl Companions for StateObject {

@@ -1,21 +1,14 @@
 //! The tags and the ACL of an object. A PUT replaces both, and a URL has no backend block that would set them again.
 
-use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::operation::get_object_acl::GetObjectAclOutput;
 use aws_sdk_s3::types::{Grantee, Permission};
-use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
-
-use super::S3;
-use super::fault::RequestFault;
-use super::request::{RetryPolicy, together};
-use crate::error::Result;
 
 #[derive(Clone, Default)]
 pub struct Labels {
     /// The tags, as the `x-amz-tagging` header has them.
     pub tagging: Option<String>,
     /// Each permission with a grantee. It is empty for the ACL that every new object gets.
-    grants: Vec<(Permission, String)>,
+    pub(super) grants: Vec<(Permission, String)>,
 }
 
 impl Labels {
@@ -53,7 +46,7 @@ fn name_of(grantee: &Grantee) -> Option<String> {
 }
 
 /// The grants to send. A bucket that has ACLs turned off shows only the owner's, and refuses a PUT that names any.
-fn grants_of(acl: &GetObjectAclOutput) -> Vec<(Permission, String)> {
+pub(super) fn grants_of(acl: &GetObjectAclOutput) -> Vec<(Permission, String)> {
     let named = acl.grants().iter();
     let grants: Vec<(Permission, String)> = named
         .filter_map(|it| Some((it.permission()?.clone(), name_of(it.grantee()?)?)))
@@ -64,48 +57,4 @@ fn grants_of(acl: &GetObjectAclOutput) -> Vec<(Permission, String)> {
         return Vec::new();
     }
     grants
-}
-
-/// The reply, or `None` where the store denies the request or does not have the feature.
-fn if_offered<T, E: ProvideErrorMetadata + std::error::Error + 'static>(
-    reply: Result<T, SdkError<E, HttpResponse>>,
-) -> Result<Option<T>, RequestFault> {
-    match reply {
-        Ok(reply) => Ok(Some(reply)),
-        // A store that does not know the request answers with the object itself.
-        Err(SdkError::ServiceError(error)) if error.raw().status().is_success() => Ok(None),
-        Err(error) => match RequestFault::from(error) {
-            fault if fault.status() != 0 && !fault.is_passing() => Ok(None),
-            fault => Err(fault),
-        },
-    }
-}
-
-impl S3 {
-    /// Reads as much of an object's tags and ACL as these credentials may.
-    pub(super) fn labels(&self, key: &str) -> Result<Labels> {
-        let bucket = &self.settings.bucket;
-        let tags = || {
-            let request = self.clients()?.s3.get_object_tagging();
-            let request = request.bucket(bucket).key(key);
-            (self.requests).send(RetryPolicy::Usual, |_| async {
-                if_offered(request.clone().send().await)
-            })
-        };
-        let acl = || {
-            let request = self.clients()?.s3.get_object_acl();
-            let request = request.bucket(bucket).key(key);
-            (self.requests).send(RetryPolicy::Usual, |_| async {
-                if_offered(request.clone().send().await)
-            })
-        };
-        let (tags, acl) = together(tags, acl);
-        let tags = tags.map_err(|fault| fault.explain("s3:GetObjectTagging", &self.url(key)))?;
-        let acl = acl.map_err(|fault| fault.explain("s3:GetObjectAcl", &self.url(key)))?;
-        let tags = tags.iter().flat_map(|reply| reply.tag_set());
-        Ok(Labels {
-            tagging: tagging(tags.map(|tag| (tag.key(), tag.value()))),
-            grants: acl.as_ref().map(grants_of).unwrap_or_default(),
-        })
-    }
 }

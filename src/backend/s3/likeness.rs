@@ -5,12 +5,12 @@
 
 use std::sync::{MutexGuard, PoisonError};
 
-use super::StateObject;
 use super::bucket::Put;
 use super::labels::Labels;
+use super::object::StateObject;
 use super::request::RetryPolicy;
 use super::settings::Encryption;
-use crate::backend::{Revision, StateStore, Stored, StoredEncryption};
+use crate::backend::store::{Heritage, Revision, StateStore, Stored, StoredEncryption};
 use crate::error::{ErrorKind, Result};
 use crate::state::Content;
 
@@ -22,15 +22,6 @@ pub struct Likeness {
     /// The encryption for a state that does not exist.
     pub inherited: Option<StoredEncryption>,
     pub labels: Option<Labels>,
-}
-
-/// How a state in S3 is encrypted.
-pub struct Heritage {
-    bucket: String,
-    /// It is `None` for a key of the customer's own (SSE-C).
-    encryption: Option<StoredEncryption>,
-    /// The backend block asks for it, so it is not merely the bucket's default.
-    is_chosen: bool,
 }
 
 impl StateObject {

@@ -6,9 +6,9 @@ use bytes::Bytes;
 use foldhash::HashSet;
 use serde_json::{Map, Value};
 
-use super::S3;
+use super::client::S3;
 use super::request::RetryPolicy;
-use crate::backend::Stored;
+use crate::backend::store::Stored;
 use crate::environment::Environment;
 use crate::error::{Error, ErrorKind, Result};
 

@@ -5,9 +5,10 @@ use std::fmt::{self, Display};
 use serde_json::{Map, Value};
 
 use super::settings::text;
-use crate::backend::DEFAULT_WORKSPACE_PREFIX;
+use crate::backend::store::DEFAULT_WORKSPACE_PREFIX;
 
 pub(super) const FILE: &str = "the S3 lock file";
+
 pub(super) const TABLE: &str = "DynamoDB table ";
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -2,15 +2,14 @@
 
 use bytes::Bytes;
 
-use super::StateObject;
 use super::bucket::Condition;
 use super::fault::RequestFault;
 use super::lock_kinds::{FILE, TABLE};
+use super::object::StateObject;
 use super::request::{ATTEMPTS, RetryPolicy, Tries};
-
 use super::table::TableItem;
 use super::upload::Upload;
-use crate::backend::{Holder, LockInfo};
+use crate::backend::lock::{Holder, LockInfo};
 use crate::error::{Error, ErrorKind, Mark, Result};
 use crate::hint::Next;
 

@@ -7,7 +7,8 @@ use super::fault::RequestFault;
 use super::request::{RetryPolicy, Tries};
 use super::upload::Upload;
 use super::{S3, etag};
-use crate::backend::{Revision, Stored, WriteError, changed_by_another};
+use crate::backend::store::{Revision, changed_by_another};
+use crate::backend::{Stored, WriteError};
 use crate::error::{Error, ErrorKind, Result};
 
 /// How long a server that hung up on one try gets to answer the headers of the next.

@@ -11,7 +11,7 @@ use super::labels;
 use super::order::Order;
 use super::paths::local_path;
 use super::profiles::{Profiles, Section};
-use crate::backend::{DEFAULT_WORKSPACE, DEFAULT_WORKSPACE_PREFIX, StoredEncryption};
+use crate::backend::store::{DEFAULT_WORKSPACE, DEFAULT_WORKSPACE_PREFIX, StoredEncryption};
 use crate::environment::Environment;
 use crate::error::{Error, ErrorKind, Result};
 

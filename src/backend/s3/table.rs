@@ -2,7 +2,7 @@
 
 use aws_sdk_dynamodb::types::AttributeValue;
 
-use super::S3;
+use super::client::S3;
 use super::fault::RequestFault;
 use super::request::RetryPolicy;
 use crate::error::Error;

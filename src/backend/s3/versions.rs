@@ -5,9 +5,9 @@ use aws_sdk_s3::primitives::DateTime;
 use foldhash::HashSet;
 use jiff::Timestamp;
 
-use super::StateObject;
 use super::fault::RequestFault;
 use super::listing::cut_short;
+use super::object::StateObject;
 use super::request::RetryPolicy;
 use crate::backend::{StateStore, Version};
 use crate::error::{Error, ErrorKind, Result};

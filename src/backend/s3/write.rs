@@ -3,10 +3,12 @@
 //! Terraform skips the check where there is no digest, so the old one goes before the object changes.
 
 use super::fault::RequestFault;
+use super::object::StateObject;
 use super::replace::Replacement;
 use super::request::RetryPolicy;
-use super::{StateObject, digest, etag};
-use crate::backend::{Stored, THE_STATE, WriteError, Written};
+use super::{digest, etag};
+use crate::backend::store::THE_STATE;
+use crate::backend::{Stored, WriteError, Written};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hint::Next;
 use crate::interrupt;

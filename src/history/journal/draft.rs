@@ -1,46 +1,21 @@
 //! An entry while it is written.
 
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::Path;
-
-use serde::Serialize;
 
 use super::entry::{CHANGES, Entry, HEADER};
+use super::files::{write_json, write_private};
 use super::{Journal, log};
 use crate::change::{Fingerprints, Footprint};
 use crate::edit::Edits;
 use crate::error::{Error, ErrorKind, Result};
-use crate::history::format::Changes;
-use crate::history::{FORMAT_VERSION, Header};
+use crate::history::format::{Changes, FORMAT_VERSION, Header};
 use crate::sides::Role;
 
 pub struct Draft {
     pub entry: Entry,
     /// The entry's folder, which stays locked to show that the run is alive.
     handle: File,
-}
-
-/// Writes a file that only its owner can read, that is whole or not there at all, and that is on disk.
-pub fn write_private(
-    path: &Path,
-    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<()> {
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-        let mut writer = BufWriter::with_capacity(256 << 10, file.as_file_mut());
-        fill(&mut writer)?;
-        writer.flush()?;
-        drop(writer);
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    };
-    write().map_err(|cause| Error::io("write", path, &cause))
-}
-
-pub(super) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    write_private(path, |writer| Ok(serde_json::to_writer(writer, value)?))
 }
 
 impl Journal {

@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
-use super::draft::write_json;
-
+use super::files::write_json;
 use crate::error::{ErrorKind, Result};
 use crate::hint::Next;
-use crate::history::format::{Changes, Conclusion};
-use crate::history::{FORMAT_VERSION, Header};
+use crate::history::format::{Changes, Conclusion, FORMAT_VERSION, Header};
 use crate::sides::Role;
 use crate::text::{self, DOCUMENT_LIMIT};
 
 pub(super) const HEADER: &str = "entry.json";
+
 pub(super) const CHANGES: &str = "changes.json";
+
 const CONCLUSION: &str = "outcome.json";
 
 /// A folder named `MILLISECONDS-RUN-LOCK`.

@@ -5,8 +5,9 @@ use std::sync::{MutexGuard, PoisonError};
 
 use foldhash::HashMap;
 
+use super::Journal;
+use super::entry::Entry;
 use super::log::Follower;
-use super::{Entry, Journal};
 
 /// The entries that this run knows of. Another run may have removed some of them since.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use super::write_private;
+use super::files::write_private;
 use crate::error::{Error, Result};
 
 const MOST_BYTES: u64 = 64 << 10;

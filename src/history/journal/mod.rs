@@ -1,7 +1,8 @@
 //! The private list of every write from this machine, with the backups that take it back.
 
 mod draft;
-mod entry;
+pub(super) mod entry;
+mod files;
 mod index;
 mod log;
 mod prune;
@@ -12,13 +13,14 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub use draft::{Draft, write_private};
-pub use entry::{Entry, lock_id_of, run_of};
+pub use draft::Draft;
+pub use entry::{Entry, run_of};
+pub use files::write_private;
 use foldhash::HashMap;
 use index::Index;
 
-use super::operation::in_write_order;
-use super::{Header, Operation};
+use super::format::Header;
+use super::operation::{Operation, in_write_order};
 use crate::backend::{LockInfo, who};
 use crate::error::Result;
 

@@ -13,26 +13,31 @@ mod candidates;
 mod clues;
 mod facts;
 mod ids;
+mod judging;
 mod knowledge;
+mod matching;
 mod outputs;
 mod policy;
 mod progress;
 mod refinement;
 mod report;
+mod role;
 mod roles;
 mod solve;
 mod spelling;
 #[cfg(test)]
 mod tests;
+mod value_index;
 
+use candidates::Candidates;
+use facts::{Facts, Resolver};
 pub use knowledge::{Knowledge, TriedPair};
+pub use matching::Matching;
 pub use outputs::Outputs;
+use progress::Progress;
+use refinement::Refinement;
 pub use report::Explanation;
 
-use self::candidates::Candidates;
-use self::facts::{Facts, Resolver};
-use self::progress::Progress;
-use self::refinement::Refinement;
 use crate::code::Codebase;
 use crate::error::Result;
 use crate::state::State;
@@ -40,15 +45,6 @@ use crate::tfplan::Plan;
 
 /// Each pass takes a shift one step further down a chain of dependents.
 const MOST_PASSES: usize = 16;
-
-/// The old objects of one plan, paired with its addresses.
-pub struct Matching<'a> {
-    facts: Facts<'a>,
-    candidates: Candidates,
-    progress: Progress<'a>,
-    /// The last pass that was allowed still learnt something.
-    is_cut_short: bool,
-}
 
 impl<'a> Matching<'a> {
     /// `config` adds what plans leave out (locals and `ignore_changes`), and may be empty.

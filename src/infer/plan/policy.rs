@@ -3,8 +3,8 @@
 
 use std::cmp::Reverse;
 
-use super::clues::{Clue, Mismatch, Shift};
-use super::roles::Role;
+use super::clues::clue::{Clue, Mismatch, Shift};
+use super::role::Role;
 use crate::addr::AttributePath;
 
 /// An object with no name may differ in this many settings, if its users or its module back it.

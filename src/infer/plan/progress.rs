@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
-use super::Matching;
 use super::candidates::Candidates;
-use super::clues::{self, Cohorts, Entries, Likeness, ModuleMap};
+use super::clues::cohorts::Cohorts;
+use super::clues::entries::Entries;
+use super::clues::module_map::ModuleMap;
 use super::facts::Facts;
 use super::ids::{SourceId, Table, TargetId};
-use super::policy::{self, Grade, Rank, Verdict};
+use super::policy::{Grade, Verdict};
 use crate::tfplan::Action;
 
 /// An old object that could take some address, with the verdict on that.
@@ -154,35 +155,5 @@ impl<'a> Progress<'a> {
             .iter()
             .flatten()
             .filter(|fit| self.target_of[fit.source].is_none())
-    }
-}
-
-impl Matching<'_> {
-    pub(super) fn judge(&self, source: SourceId, target: TargetId, likeness: &Likeness) -> Verdict {
-        policy::decide(&clues::gather(self, source, target, likeness))
-    }
-
-    /// The rank of a pair that is not ruled out.
-    pub(super) fn live_rank(&self, source: SourceId, target: TargetId) -> Option<Rank> {
-        match &self.progress.live[target] {
-            Some(fits) => fits
-                .iter()
-                .find(|fit| fit.source == source)
-                .map(|fit| fit.verdict.rank),
-            None => self.candidates.of_class[self.facts.class_of[target]?]
-                .get(&source)
-                .map(|it| it.outlook.rank),
-        }
-    }
-
-    /// Whether the address is created, and no old object fits it with this grade or a better one.
-    pub(super) fn is_new(&self, target: TargetId, grade: Grade) -> bool {
-        let progress = &self.progress;
-        self.facts.planned(target).action == Action::Create
-            && progress.source_of[target].is_none()
-            && progress.live[target].is_some()
-            && progress
-                .open_fits(target)
-                .all(|fit| fit.verdict.rank.grade > grade)
     }
 }

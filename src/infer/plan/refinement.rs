@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
-use super::Matching;
 use super::facts::{Link, Resolver};
 use super::ids::{SourceId, TargetId};
+use super::matching::Matching;
 use crate::addr::AttributePath;
 use crate::state::leaves;
 use crate::tfplan::PlannedChange;

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Matching;
 use super::facts::Link;
 use super::ids::{ClassId, SourceId, Table, TargetId};
+use super::matching::Matching;
 use super::policy::{Basis, Grade, Rank, Verdict};
 use super::progress::{Fit, Prospect};
 use crate::addr::{AttributePath, Module};
@@ -15,6 +15,7 @@ use crate::tfplan::Action;
 
 /// A class with more free offers is narrowed by its neighbours first, or else left open.
 const LARGEST_LISTED: usize = 64;
+
 /// After this many sweeps without a new pair, verdicts may only get worse, so that they settle.
 const FREE_SWEEPS: usize = 4;
 

@@ -1,15 +1,18 @@
 //! What an attribute's spelling suggests of its role, where Terraform says nothing. No list here
 //! names a resource type.
 
-use super::roles::Role;
+use super::role::Role;
 use crate::addr::{AttributePath, Segment};
 
 /// The attributes in which providers put an object's id.
 pub const IDS: [&str; 2] = ["id", "arn"];
+
 /// What parking adds to the name of a resource.
 pub const PARKED: &str = "_parked";
+
 /// The attributes that name an object.
 const NAMES: [&str; 2] = ["name", "identifier"];
+
 /// The attributes that name an object which has none of `NAMES`.
 const SECOND_NAMES: [&str; 11] = [
     "alias",
@@ -24,6 +27,7 @@ const SECOND_NAMES: [&str; 11] = [
     "url",
     "username",
 ];
+
 /// The last words of attributes that say where an object is.
 const PLACES: [&str; 8] = [
     "account",
@@ -35,6 +39,7 @@ const PLACES: [&str; 8] = [
     "region",
     "zone",
 ];
+
 /// The last words of attributes that point to another object.
 const LINKS: [&str; 19] = [
     "arn",
@@ -57,6 +62,7 @@ const LINKS: [&str; 19] = [
     "service",
     "user",
 ];
+
 /// The last words of attributes that often tell siblings apart, and seldom change in place.
 const KEYS: [&str; 13] = [
     "block",

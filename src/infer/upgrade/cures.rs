@@ -10,7 +10,8 @@ use crate::code::moved::path::{
     Path, Slot, Step, breadth, endpoint, instances_in, is_exact, labels, parent, whole, with_last,
 };
 use crate::code::{Codebase, Declaration, KeyKind, Symbol};
-use crate::infer::{MOST_CANDIDATES, UNKNOWN_KEY};
+use crate::infer::UNKNOWN_KEY;
+use crate::infer::findings::MOST_CANDIDATES;
 
 /// The blocks that take the objects of a block that is gone to the one that it became.
 pub fn to_partner(tree: &Codebase, survey: &Survey, gone: &Gone, partner: &Stray) -> Vec<Proposal> {

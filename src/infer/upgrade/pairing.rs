@@ -9,7 +9,7 @@ use super::survey::{MOST_ROUTES, Survey};
 use crate::addr::Name;
 use crate::code::moved::path::{Path, breadth, child, instances_in, labels, parent};
 use crate::code::{Class, Codebase, Declaration, FolderId, Symbol};
-use crate::infer::MOST_CANDIDATES;
+use crate::infer::findings::MOST_CANDIDATES;
 
 /// A block of either version that has no counterpart in the other.
 pub struct Stray<'a> {

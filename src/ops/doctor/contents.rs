@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Finding, Repair};
+use super::finding::Finding;
+use super::repair::Repair;
 use crate::edit::{homeless_providers, mixed_keys};
 use crate::hint::{Hint, Next};
 use crate::state::State;

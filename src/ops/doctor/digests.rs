@@ -1,11 +1,13 @@
 //! A digest in DynamoDB that is wrong or missing, or whose state is gone.
 
-use super::{Finding, Repair};
+use super::finding::Finding;
+use super::repair::Repair;
 use crate::backend::StateStore;
 use crate::error::ErrorKind;
 use crate::hint::{Hint, Next};
 use crate::locate::OpenState;
-use crate::ops::{Context, unsaved};
+use crate::ops::context::Context;
+use crate::ops::unsaved;
 use crate::state::State;
 use crate::txn::Snapshot;
 

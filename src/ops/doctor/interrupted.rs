@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Finding, Repair};
+use super::finding::Finding;
+use super::repair::Repair;
 use crate::edit::Edits;
 use crate::error::Result;
 use crate::hint::{Hint, Next};
 use crate::history::{History, Operation, Status};
 use crate::locate::OpenState;
-use crate::ops::{Context, reopen};
-
+use crate::ops::context::Context;
+use crate::ops::reopen;
 use crate::text::{count, some_of};
 use crate::txn::Snapshot;
 

@@ -7,13 +7,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Deserialize;
 
-use super::Finding;
+use super::finding::Finding;
 use crate::addr::{Mode, Provider, ProviderSource, Resource};
 use crate::code::{Codebase, holds_configuration};
 use crate::hint::{Hint, Next};
 use crate::infer::{GoneProvider, gone_providers};
 use crate::locate::OpenState;
-use crate::ops::{Context, planning};
+use crate::ops::context::Context;
+use crate::ops::planning;
 use crate::state::State;
 use crate::text::some_of;
 

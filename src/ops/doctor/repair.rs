@@ -5,16 +5,18 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use sha2::{Digest, Sha256};
 
-use super::Examination;
+use super::finding::Examination;
 use crate::change::Seen;
 use crate::edit::Edits;
 use crate::error::{ErrorKind, Result};
 use crate::history::{Operation, Status};
 use crate::locate::OpenState;
-use crate::ops::{
-    Backup, Context, Job, Purpose, Request, Restoration, apply, doubts, plan, plan_and_apply,
-    reopen,
-};
+use crate::ops::apply::{apply, plan_and_apply};
+use crate::ops::context::{Context, Purpose};
+use crate::ops::job::Job;
+use crate::ops::plan::plan;
+use crate::ops::request::{Backup, Request, Restoration};
+use crate::ops::{doubts, reopen};
 use crate::sides::Sides;
 use crate::state::State;
 use crate::txn::{self, Outcome, Reading, Snapshot};

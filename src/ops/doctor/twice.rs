@@ -7,7 +7,8 @@ use std::sync::{Mutex, PoisonError};
 
 use foldhash::HashMap;
 
-use super::{Examination, Finding, Repair};
+use super::finding::{Examination, Finding};
+use super::repair::Repair;
 use crate::addr::Address;
 use crate::code::Codebase;
 use crate::code::moved::MovedBlocks;
@@ -15,13 +16,14 @@ use crate::error::Result;
 use crate::hint::{Hint, Next};
 use crate::infer::is_undeclared;
 use crate::locate::OpenState;
+use crate::ops::context::{Context, look};
 use crate::ops::parallel::{self, STATES_AT_ONCE};
-use crate::ops::{Context, look};
 use crate::state::{RealKey, State};
 use crate::text::{count, some_of};
 
 /// The most addresses that the command in one finding takes.
 const MOST_IN_A_COMMAND: usize = 100;
+
 const MOST_IN_A_MESSAGE: usize = 4;
 
 /// What a state's configuration says of one of its objects. The state with the best claim comes first.

@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
-use super::{Finding, Repair};
+use super::finding::Finding;
+use super::repair::Repair;
 use crate::change::Seen;
 use crate::edit::Difference;
 use crate::hint::{Hint, Next, Offer};
 use crate::locate::{Locator, OpenState, Unsaved};
-use crate::ops::Context;
+use crate::ops::context::Context;
 use crate::ops::unsaved::{self, Standing};
 use crate::state::State;
 use crate::text::{count, some_of};
 use crate::txn::Snapshot;
 
 const KIND: &str = "unsaved_state";
+
 const MOST_NAMED: usize = 20;
+
 /// The most addresses that the command in one finding takes.
 const MOST_IN_A_COMMAND: usize = 100;
 

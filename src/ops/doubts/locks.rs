@@ -5,7 +5,7 @@ use crate::error::{Error, ErrorKind};
 use crate::hint::Next;
 use crate::history::History;
 use crate::locate::OpenState;
-use crate::ops::Context;
+use crate::ops::context::Context;
 use crate::text::{printable, shell_word};
 use crate::txn::{Reading, Snapshot};
 

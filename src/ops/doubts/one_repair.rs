@@ -7,7 +7,9 @@ use std::sync::{Arc, OnceLock};
 use super::Lacking;
 use crate::hint::StateFlags;
 use crate::locate::{Locator, OpenState};
-use crate::ops::{Context, Job, Request, Task};
+use crate::ops::context::Context;
+use crate::ops::job::{Job, Task};
+use crate::ops::request::Request;
 
 /// The states of a run that may have digests.
 pub struct OneRepair {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 
-use super::Planner;
+use super::planner::Planner;
 use super::rounds::{self, Searched};
 use crate::addr::{Address, Module, Name};
 use crate::code::Codebase;

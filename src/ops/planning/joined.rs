@@ -3,14 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::peer::Peer;
+use super::planner::Planner;
 use super::rounds::after_moves;
-use super::{Peer, Planner};
 use crate::edit::Move;
 use crate::error::{ErrorKind, Result};
 use crate::infer::plan::Outputs;
 use crate::locate::OpenState;
+use crate::ops::context::Context;
 use crate::ops::draft::Draft;
-use crate::ops::{Context, Job, Request, Verification};
+use crate::ops::job::Job;
+use crate::ops::request::Request;
+use crate::ops::verification::Verification;
 use crate::sides::{Role, Sides};
 use crate::state::{NewOutputs, State};
 use crate::text::some_of;

@@ -1,6 +1,6 @@
 //! Plans a copy of a state in which some objects have lost their provider configuration.
 
-use super::{Attempt, Planner};
+use super::planner::{Attempt, Planner};
 use crate::edit::Intent;
 use crate::error::Result;
 use crate::infer::{GoneProvider, gone_providers};

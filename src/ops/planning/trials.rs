@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::Planner;
+use super::planner::Planner;
 use super::rounds::{Rounds, after_moves};
 use super::stand_ins::CopyPlan;
 use crate::addr::{Address, AttributePath, Segment};

@@ -11,28 +11,12 @@ use crate::addr::{Address, Mode};
 use crate::change::{Checked, Composition, Places};
 use crate::edit::{Edits, Intent, select};
 use crate::error::{Error, ErrorKind, Result};
-use crate::hint::Hint;
 use crate::ops::draft::Draft;
+use crate::ops::notes::StepNote;
 use crate::ops::{Context, Job};
 use crate::sides::Sides;
 use crate::state::State;
 use crate::txn::Reading;
-
-/// What became of one step of a batch.
-#[derive(Clone, Default)]
-pub struct StepNote {
-    pub file: String,
-    /// What the history knows the step by.
-    pub id: String,
-    /// The step's edits, if it is still to do or is refused.
-    pub edits: Option<Arc<Edits>>,
-    /// Why the step is not to do.
-    pub remark: Option<Hint>,
-    pub is_done: bool,
-    /// Only the objects show that the step is done, so the next write notes that in the record.
-    pub is_found_done: bool,
-    pub refusal: Option<Error>,
-}
 
 /// The states as the steps so far leave them.
 ///

@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::hint::{Hint, Next};
 use crate::history::{Contents, Coverage, Gap, History, Operation, Standing, Status, Undos};
 use crate::infer::Declarations;
-use crate::ops::report::Notes;
+use crate::ops::notes::Notes;
 use crate::ops::{Context, Job};
 use crate::sides::Sides;
 use crate::state::State;

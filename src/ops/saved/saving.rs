@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use super::workspaces;
+use super::workspaces::first_held;
 use crate::change::{ChangeFile, FileState, FileStep, FileWorkspaces};
 use crate::error::{Error, ErrorKind, Result};
 use crate::locate::OpenState;
@@ -32,7 +32,7 @@ pub fn to_file(
     let runs = by_root.into_iter().map(|(root, steps)| {
         Ok(FileWorkspaces {
             root,
-            ..workspaces::to_save(context, &steps, &previewed)?
+            ..to_save(context, &steps, &previewed)?
         })
     });
     Ok(ChangeFile::new(steps, runs.collect::<Result<_>>()?))
@@ -125,4 +125,36 @@ fn name_of(state: &OpenState, folder: &Path) -> FileState {
         use_path_style: locator.use_path_style,
         ..name
     }
+}
+
+/// What a file keeps of a run over the root of `steps`. `previewed` has the location of each state that the run read.
+pub(super) fn to_save(
+    context: &Context,
+    steps: &[&crate::ops::Step],
+    previewed: &HashSet<&str>,
+) -> Result<FileWorkspaces> {
+    let mut saved = FileWorkspaces::default();
+    let Some(first) = steps.first() else {
+        return Ok(saved);
+    };
+    let changed: HashSet<&str> = steps
+        .iter()
+        .map(|it| it.job.states.source.location())
+        .collect();
+    let sources = steps
+        .iter()
+        .flat_map(|it| it.change.edits.sources())
+        .cloned()
+        .collect();
+    for state in first.job.states.source.root.every_workspace()? {
+        let state = state?;
+        let name = state.workspace.clone().unwrap_or_default();
+        if !changed.contains(state.location()) && first_held(context, &state, &sources)?.is_none() {
+            saved.without_sources.push(name.clone());
+        } else if !previewed.contains(state.location()) {
+            continue;
+        }
+        saved.workspaces.push(name);
+    }
+    Ok(saved)
 }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use crate::addr::{Address, Endpoint, Key, Keyless, Mode, Pattern, Reach};
 use crate::edit::{Edits, Move, select};
-use crate::ops::Request;
+use crate::ops::request::Request;
 use crate::state::State;
 
 /// A pattern for each module or resource that the request names and the edits leave empty.

@@ -3,13 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
-use foldhash::HashSet;
-
 use crate::addr::Address;
 use crate::change::FileWorkspaces;
 use crate::error::{ErrorKind, Result};
 use crate::locate::OpenState;
-use crate::ops::{Context, look};
+use crate::ops::context::{Context, look};
 
 pub struct WorkspaceRun {
     seen: BTreeSet<String>,
@@ -60,7 +58,7 @@ impl WorkspaceRun {
 }
 
 /// The first of these addresses that the state holds.
-fn first_held<'a>(
+pub(super) fn first_held<'a>(
     context: &Context,
     open: &OpenState,
     addresses: &'a BTreeSet<Address>,
@@ -70,36 +68,4 @@ fn first_held<'a>(
         Err(error) if error.kind() == ErrorKind::NoState => Ok(None),
         Err(error) => Err(error),
     }
-}
-
-/// What a file keeps of a run over the root of `steps`. `previewed` has the location of each state that the run read.
-pub(super) fn to_save(
-    context: &Context,
-    steps: &[&crate::ops::Step],
-    previewed: &HashSet<&str>,
-) -> Result<FileWorkspaces> {
-    let mut saved = FileWorkspaces::default();
-    let Some(first) = steps.first() else {
-        return Ok(saved);
-    };
-    let changed: HashSet<&str> = steps
-        .iter()
-        .map(|it| it.job.states.source.location())
-        .collect();
-    let sources = steps
-        .iter()
-        .flat_map(|it| it.change.edits.sources())
-        .cloned()
-        .collect();
-    for state in first.job.states.source.root.every_workspace()? {
-        let state = state?;
-        let name = state.workspace.clone().unwrap_or_default();
-        if !changed.contains(state.location()) && first_held(context, &state, &sources)?.is_none() {
-            saved.without_sources.push(name.clone());
-        } else if !previewed.contains(state.location()) {
-            continue;
-        }
-        saved.workspaces.push(name);
-    }
-    Ok(saved)
 }

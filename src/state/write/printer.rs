@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use super::{Lists, NewBlock, Placed, Rewrite};
 use crate::addr::{Key, Name, Provider};
 use crate::state::content::{Content, ContentBuilder};
+use crate::state::document::State;
+use crate::state::json;
 use crate::state::scan::{Field, Member, Node, NodeKind};
-use crate::state::{State, json};
 
 /// A field to write anew, or to leave out.
 #[derive(Clone, Copy)]

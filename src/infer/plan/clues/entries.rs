@@ -2,11 +2,11 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Clue;
+use super::clue::Clue;
 use crate::addr::{Declared, Key, Module};
-use crate::infer::plan::Matching;
 use crate::infer::plan::facts::Facts;
 use crate::infer::plan::ids::{SourceId, TargetId};
+use crate::infer::plan::matching::Matching;
 use crate::infer::plan::policy::Grade;
 use crate::tfplan::{Action, PlannedChange};
 

@@ -1,16 +1,11 @@
 //! The clues in what surrounds a pair: its users, its module instance, and what shares its key.
 
-use std::collections::BTreeSet;
+use foldhash::HashMap;
 
-use foldhash::{HashMap, HashSet};
-
-use super::Clue;
-use super::call_names::CallNames;
-use crate::addr::{Address, Key, Module};
-use crate::infer::plan::Matching;
-use crate::infer::plan::candidates::Candidates;
-use crate::infer::plan::facts::Facts;
-use crate::infer::plan::ids::{PoolId, SourceId, Table, TargetId};
+use super::clue::Clue;
+use crate::addr::{Address, Key};
+use crate::infer::plan::ids::{PoolId, SourceId, TargetId};
+use crate::infer::plan::matching::Matching;
 use crate::infer::plan::policy::Grade;
 use crate::infer::plan::roles::forces_replacement;
 use crate::tfplan::Action;
@@ -116,147 +111,4 @@ fn users(matching: &Matching, source: SourceId, target: TargetId) -> Option<Clue
     }
     let has_only_new_users = !new_users.is_empty() && new_users.iter().all(is_new);
     (!one_stays || has_only_new_users).then_some(Clue::NoSharedUser)
-}
-
-/// What happens to the objects of one module instance, or of one key within it.
-#[derive(Default)]
-struct Fates {
-    going: BTreeSet<PoolId>,
-    arriving: BTreeSet<PoolId>,
-    one_lasts: bool,
-}
-
-/// The fates of each cohort, going by known values alone.
-pub struct Cohorts<'a> {
-    fates: HashMap<(&'a Module, &'a Key), Fates>,
-    has_strangers: bool,
-    call_names: CallNames,
-}
-
-impl<'a> Cohorts<'a> {
-    pub fn new(facts: &Facts<'a>, candidates: &Candidates) -> Self {
-        let size = facts.plan.changes.len();
-        let mut is_wanted: Table<SourceId, bool> = Table::of_defaults(size);
-        let mut is_firm: Table<SourceId, bool> = Table::of_defaults(size);
-        let mut is_offered: Table<TargetId, bool> = Table::of_defaults(size);
-        for (class, offers) in facts.classes.values().zip(candidates.of_class.values()) {
-            let mut has_offer = false;
-            for (&source, offer) in offers
-                .iter()
-                .filter(|(_, it)| it.outlook.rank.grade < Grade::Doubt)
-            {
-                has_offer = true;
-                is_wanted[source] = true;
-                is_firm[source] |= offer.outlook.is_firm;
-            }
-            for &target in &class.targets {
-                is_offered[target] = has_offer;
-            }
-        }
-        let mut fates: HashMap<_, Fates> = HashMap::default();
-        let mut overall = Fates::default();
-        for (at, change) in facts.plan.changes.iter().enumerate() {
-            let (source, target) = (SourceId(at), TargetId(at));
-            let cohort = fates
-                .entry((change.address.module(), &change.address.key))
-                .or_default();
-            cohort.one_lasts |= is_firm[source] || change.is_kept();
-            for fates in [cohort, &mut overall] {
-                if change.action == Action::Delete && change.deposed.is_none() && !is_wanted[source]
-                {
-                    fates.going.insert(facts.pool_of[source]);
-                } else if change.action == Action::Create && !is_offered[target] {
-                    fates.arriving.insert(facts.pool_of[source]);
-                }
-            }
-        }
-        Self {
-            fates,
-            has_strangers: !overall.going.is_disjoint(&overall.arriving),
-            call_names: CallNames::new(facts.plan),
-        }
-    }
-
-    /// One user leaves and another joins: the password of the first is not meant for the second.
-    fn clue(&self, from: &'a Address, to: &'a Address) -> Option<Clue> {
-        let cohorts = [from, to].map(|it| (it.module(), &it.key));
-        let are_apart = cohorts[0] != cohorts[1]
-            && cohorts
-                .iter()
-                .all(|(module, key)| !module.is_root() || !key.is_none());
-        let (old, new) = (self.fates.get(&cohorts[0])?, self.fates.get(&cohorts[1])?);
-        if are_apart && !old.one_lasts && !old.going.is_empty() && !new.arriving.is_empty() {
-            return Some(Clue::UnrelatedCohort {
-                has_rivals: !old.going.is_disjoint(&new.arriving),
-            });
-        }
-        self.has_strangers.then_some(Clue::StrangersInPlan)
-    }
-}
-
-/// Where each module instance's matched objects went, and came from.
-#[derive(Default)]
-pub struct ModuleMap<'a> {
-    /// These two hold `None` where the objects disagree.
-    went_to: HashMap<&'a Module, Option<&'a Module>>,
-    came_from: HashMap<&'a Module, Option<&'a Module>>,
-    staying: HashSet<&'a Module>,
-    /// The instances that have an old object.
-    old: HashSet<&'a Module>,
-}
-
-impl<'a> ModuleMap<'a> {
-    pub fn new(facts: &Facts<'a>) -> Self {
-        let members = facts.pools.values().flat_map(|pool| &pool.members);
-        Self {
-            old: members.map(|it| facts.old(*it).address.module()).collect(),
-            ..Self::default()
-        }
-    }
-
-    pub fn note_pair(&mut self, from: &'a Module, to: &'a Module) {
-        for (map, key, value) in [
-            (&mut self.went_to, from, to),
-            (&mut self.came_from, to, from),
-        ] {
-            let known = map.entry(key).or_insert(Some(value));
-            if *known != Some(value) {
-                *known = None;
-            }
-        }
-        if from == to {
-            self.staying.insert(from);
-        }
-    }
-
-    /// The old module instance that has become this one. An index may have shifted, so an instance
-    /// with one needs a matched object to show that it is still itself.
-    pub fn became(&self, module: &'a Module) -> Option<&'a Module> {
-        if module.is_root() {
-            return None;
-        }
-        let can_shift = || {
-            module
-                .prefixes()
-                .any(|it| matches!(it.last_key(), Key::Index(_)))
-        };
-        match self.came_from.get(module) {
-            Some(&Some(from)) if from == module || self.went_to[from] == Some(module) => Some(from),
-            Some(None) if self.staying.contains(module) && !can_shift() => Some(module),
-            None if self.old.contains(module)
-                && !self.went_to.contains_key(module)
-                && !can_shift() =>
-            {
-                Some(module)
-            }
-            _ => None,
-        }
-    }
-
-    fn is_left_for_sibling(&self, from: &'a Module, to: &Module) -> bool {
-        from != to
-            && self.staying.contains(from)
-            && self.became(from) == Some(from)
-            && from.keyless() == to.keyless()
-    }
 }

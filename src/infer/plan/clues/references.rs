@@ -3,14 +3,15 @@
 
 use serde_json::Value;
 
-use super::values::is_ignored;
-use super::{Clue, Likeness, Mismatch, Shift};
+use super::clue::{Clue, Mismatch, Shift};
+use super::values::{Likeness, is_ignored};
 use crate::addr::AttributePath;
-use crate::infer::plan::Matching;
 use crate::infer::plan::facts::{Link, Origins, Referents};
 use crate::infer::plan::ids::{SourceId, TargetId};
+use crate::infer::plan::matching::Matching;
 use crate::infer::plan::policy::Grade;
-use crate::infer::plan::roles::{Role, forces_replacement, role_of};
+use crate::infer::plan::role::Role;
+use crate::infer::plan::roles::{forces_replacement, role_of};
 use crate::tfplan::Action;
 
 /// In a larger group of referents, any object of the pool that has a candidate is taken to be possible.

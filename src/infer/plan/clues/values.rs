@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::{Clue, Mismatch, Shift};
+use super::clue::{Clue, Mismatch, Shift};
 use crate::addr::AttributePath;
-use crate::infer::plan::candidates::ValueIndex;
 use crate::infer::plan::facts::{Facts, Wanted};
 use crate::infer::plan::ids::SourceId;
-use crate::infer::plan::roles::{Role, forces_replacement, role_of};
+use crate::infer::plan::role::Role;
+use crate::infer::plan::roles::{forces_replacement, role_of};
 use crate::infer::plan::spelling;
+use crate::infer::plan::value_index::ValueIndex;
 use crate::tfplan::compare::{Difference, is_empty};
 
 /// How an old object compares with what is known of a class of targets.

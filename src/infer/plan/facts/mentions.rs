@@ -4,7 +4,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::Pool;
+use super::pool::Pool;
 use crate::infer::plan::ids::SourceId;
 use crate::infer::plan::spelling;
 use crate::state::leaves;
@@ -12,9 +12,12 @@ use crate::tfplan::Plan;
 
 /// Anything shorter counts only as a whole value.
 const SHORTEST_INSIDE: usize = 4;
+
 /// Anything shorter counts only as a whole word.
 const SHORTEST_INSIDE_A_WORD: usize = 8;
+
 const LONGEST: usize = 512;
+
 /// A value that more resources than this share says nothing.
 const MOST_OWNERS: usize = 8;
 

@@ -5,19 +5,21 @@ mod imports;
 mod links;
 mod mentions;
 mod origins;
+mod pool;
+mod tracing;
 mod wanted;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
+use dependencies::Dependencies;
 use foldhash::{HashMap, HashSet};
 pub use links::{Link, Referents, Resolver};
 pub use origins::Origins;
+pub use pool::Pool;
 use serde_json::Value;
 pub use wanted::Wanted;
 
-use self::dependencies::Dependencies;
-use self::mentions::Tokens;
 use super::ids::{ClassId, PoolId, SourceId, Table, TargetId};
 use super::knowledge::{Knowledge, TriedPair};
 use super::roles::Profile;
@@ -28,21 +30,6 @@ use crate::infer::providers::loses_its_alias;
 use crate::state::State;
 use crate::tfplan::compare::{Comparison, Difference, Order};
 use crate::tfplan::{Action, AttributeSchema, Plan, PlannedChange, Schemas, marked_paths};
-
-/// The objects of one type and provider.
-#[derive(Default)]
-pub struct Pool {
-    /// Every old object, those that the plan leaves alone included.
-    pub members: Vec<SourceId>,
-    /// The old objects that could take another address.
-    pub sources: Vec<SourceId>,
-    pub classes: Vec<ClassId>,
-    /// The paths that the plan shows to force a replacement of this type.
-    pub forcing: HashSet<AttributePath>,
-    /// Attributes that some planned object does not know yet. Other objects may hold copies of these.
-    computed: HashSet<String>,
-    tokens: OnceCell<Tokens>,
-}
 
 /// Targets of which the same is known, so that an old object is compared with all of them at once.
 pub struct Class {

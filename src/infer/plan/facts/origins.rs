@@ -4,13 +4,9 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use serde_json::Value;
 
-use super::mentions::Tokens;
-use super::{Facts, Link, Referents};
 use crate::addr::AttributePath;
 use crate::infer::plan::ids::{PoolId, SourceId};
-use crate::tfplan::compare::is_empty;
 
 /// The origins found so far, by source, path and the pools that were searched.
 pub type Known = RefCell<HashMap<(SourceId, AttributePath, Vec<PoolId>), Rc<Origins>>>;
@@ -26,86 +22,4 @@ pub struct Origins {
     pub is_whole: bool,
     /// The old object has no such value at all.
     pub is_unset: bool,
-}
-
-impl Facts<'_> {
-    pub fn pools_of(&self, referents: &Referents) -> Vec<PoolId> {
-        let mut pools: Vec<PoolId> = referents
-            .groups
-            .iter()
-            .map(|group| self.pool_of_target(group[0]))
-            .collect();
-        pools.sort_unstable();
-        pools.dedup();
-        pools
-    }
-
-    /// The objects of these pools whose ids or other computed values are in `values`.
-    pub fn mentioned(&self, values: &[&Value], pools: &[PoolId]) -> Origins {
-        let mut found = Vec::new();
-        let mut is_whole = false;
-        for &pool in pools {
-            let pool = &self.pools[pool];
-            let tokens = pool.tokens.get_or_init(|| Tokens::new(self.plan, pool));
-            for value in values {
-                tokens.find_in(value, &mut found);
-                is_whole |= tokens.has(value);
-            }
-        }
-        let mut sources = found.concat();
-        sources.sort_unstable();
-        sources.dedup();
-        Origins {
-            is_indirect: found.iter().any(|owners| owners.len() > 1),
-            is_traced: !sources.is_empty(),
-            is_whole,
-            is_unset: values.iter().all(|value| is_empty(value)),
-            sources,
-        }
-    }
-
-    /// The origins of one of a link's values. Where a reference could not be followed, they are
-    /// sought among all that the source depended on.
-    pub fn origins(&self, source: SourceId, link: &Link, path: &AttributePath) -> Rc<Origins> {
-        let referred = self.pools_of(&link.referents);
-        let mut pools = referred.clone();
-        if link.referents.has_gaps {
-            pools.extend(&self.dependencies.pools[source]);
-            pools.sort_unstable();
-            pools.dedup();
-        }
-        let key = (source, path.clone(), pools);
-        if let Some(known) = self.known_origins.borrow().get(&key) {
-            return known.clone();
-        }
-        let value = path.find(&self.old(source).before).unwrap_or(&Value::Null);
-        let mut origins = self.mentioned(&[value], &key.2);
-        let is_indirect = origins.is_indirect;
-        origins
-            .sources
-            .retain(|&other| other != source && (!is_indirect || self.may_depend(source, other)));
-        // A hash or another function of a value leaves no trace of it.
-        if origins.sources.is_empty() && !origins.is_unset {
-            let needs = self.dependencies.needs[source].iter().copied();
-            origins = Origins {
-                sources: needs
-                    .filter(|it| referred.contains(&self.pool_of[*it]))
-                    .collect(),
-                is_indirect: true,
-                ..Origins::default()
-            };
-        }
-        self.known_origins
-            .borrow_mut()
-            .entry(key)
-            .or_insert(origins.into())
-            .clone()
-    }
-
-    /// An object with no list may depend on anything, since `terraform state mv` erases lists.
-    fn may_depend(&self, source: SourceId, other: SourceId) -> bool {
-        let name = self.old(other).stored.resource.declared_name();
-        let list = self.stored_dependencies(source);
-        list.is_empty() || list.iter().any(|entry| *entry == *name)
-    }
 }

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::addr::{Address, Module, Name};
-use crate::infer::plan::Matching;
 use crate::infer::plan::ids::TargetId;
+use crate::infer::plan::matching::Matching;
 use crate::infer::plan::spelling;
 use crate::tfplan::compare::{canonical, each_leaf};
 use crate::tfplan::{Action, PlannedChange};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashSet;
 
 use super::reasons;
-use crate::infer::MOST_CANDIDATES;
+use crate::infer::findings::MOST_CANDIDATES;
 use crate::infer::plan::Matching;
 use crate::infer::plan::candidates::MOST_INEXACT;
 use crate::infer::plan::facts::Pool;

@@ -1,0 +1,300 @@
+//! What every backend and store must do, and what they read and write.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::lock::{Holder, LockInfo, Locks};
+use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
+use crate::state::Content;
+
+pub const DEFAULT_WORKSPACE: &str = "default";
+
+/// An S3 backend's `workspace_key_prefix`, where its block sets none.
+pub const DEFAULT_WORKSPACE_PREFIX: &str = "env:";
+
+/// What a message calls the state, where it could also be about another file.
+pub(super) const THE_STATE: &str = "the state";
+
+/// The states of one root module, one for each workspace.
+pub trait Backend: Send + Sync {
+    /// The names of the workspaces, with `default` first.
+    fn workspaces(&self) -> Result<Vec<String>>;
+
+    fn open(self: Arc<Self>, workspace: &str) -> Result<Box<dyn StateStore>>;
+
+    /// As `open`, but a workspace that does not exist has no state yet, and the first write creates it.
+    fn open_or_new(self: Arc<Self>, workspace: &str) -> Result<Box<dyn StateStore>> {
+        self.open(workspace)
+    }
+}
+
+/// One state. Only `txn` locks and writes.
+pub trait StateStore: Send + Sync {
+    fn describe(&self) -> &Description;
+
+    fn read(&self) -> Result<Stored>;
+
+    /// Whether it is certain that there is no state here.
+    fn is_absent(&self) -> bool {
+        self.read().is_ok_and(|stored| stored.bytes.is_empty())
+    }
+
+    /// The error that says why there is no state here.
+    fn absence(&self) -> Error;
+
+    /// Tries once to take the lock, and gives its holder if it is busy.
+    /// After an error, `unlock` must still be called.
+    fn try_lock(&self, info: &LockInfo, may_create: bool) -> Result<Option<Holder>>;
+
+    /// Releases what `try_lock` took, and nothing else.
+    fn unlock(&self) -> Result<()>;
+
+    /// Writes only if the store still holds `expected`.
+    fn write(&self, content: &Content, expected: &Stored) -> Result<Written, WriteError>;
+
+    /// Looks at each of this state's locks.
+    fn look_at_locks(&self) -> Result<Locks>;
+
+    /// The error that `release` would give for any id.
+    fn check_release(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// The holder of a lock that this store was not told to take, where such a lock can be found.
+    fn unnamed_lock(&self) -> Option<Holder> {
+        None
+    }
+
+    /// Releases the lock with this id, whoever took it.
+    fn release(&self, id: &str) -> Result<()>;
+
+    /// The versions that the store keeps of the state, the newest first. It is an error if it keeps none.
+    fn versions(&self) -> Result<Vec<Version>> {
+        Err(ErrorKind::Usage
+            .because("only a state in S3 has versions")
+            .suggest("`restore FILE` takes a backup; to list them", Next::Backups))
+    }
+
+    /// An older version of the state, by the id that the store gave it.
+    fn read_version(&self, _version: &str) -> Result<Bytes> {
+        Err(ErrorKind::Usage
+            .because("only a state in S3 has versions")
+            .suggest("give a file", Next::restore()))
+    }
+
+    /// At least the first `length` bytes of an older version.
+    fn read_version_start(&self, version: &str, _length: usize) -> Result<Bytes> {
+        self.read_version(version)
+    }
+
+    /// The same state as it is stored, where this store reaches it through another program.
+    fn underlying(&self) -> Option<&dyn StateStore> {
+        None
+    }
+
+    /// How the store encrypts this state, where a new state can be given the same.
+    fn encryption(&self) -> Result<Option<Heritage>> {
+        Ok(None)
+    }
+
+    /// Has a write that creates this state encrypt it as `source` is encrypted.
+    fn inherit_encryption(&self, _source: &dyn StateStore) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes the digest agree with `current`. A state that is gone has none.
+    fn repair_digest(&self, _current: &Stored) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether the store keeps older versions, where that can be found out.
+    fn is_versioned(&self, _current: &Stored) -> Option<bool> {
+        None
+    }
+
+    /// The bytes that may rest on disk as a backup of this read.
+    fn backup_of(&self, stored: &Stored) -> Result<Bytes> {
+        Ok(stored.bytes.clone())
+    }
+
+    /// The plain text of a backup. A backup that is plain text already passes through.
+    fn open_backup(&self, backup: Bytes) -> Result<Bytes> {
+        Ok(backup)
+    }
+
+    /// Whether OpenTofu encrypts what is written here.
+    fn encrypts_writes(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The whole copy beside a file that one of our writes has torn. It holds the state from before that write.
+    fn copy_before_tear(&self) -> Option<std::path::PathBuf> {
+        None
+    }
+
+    /// The files beside the state, where this store can keep any.
+    fn companions(&self) -> Option<&dyn Companions> {
+        None
+    }
+}
+
+/// Small files that lie beside a state, under the state's name and a suffix, with its encryption.
+pub trait Companions: Send + Sync {
+    /// `bytes` is empty where there is no such file.
+    fn read(&self, suffix: &str) -> Result<Stored>;
+
+    /// Replaces the file, whole, only if it is still `expected`; `state` is the state as it was read.
+    /// Gives the file as it now is, ready to be the next `expected`.
+    fn write(
+        &self,
+        suffix: &str,
+        bytes: Bytes,
+        expected: &Stored,
+        state: &Stored,
+    ) -> Result<Stored>;
+}
+
+/// What a store says of itself, without making a request.
+#[derive(Clone, Default)]
+pub struct Description {
+    /// Where the state is. It reads the same from any directory, so that the journal can find it again.
+    pub location: String,
+    /// The location under which the journal has this state, if release 0.1 named it by its folder.
+    pub former_location: Option<String>,
+    /// What two names for one state share.
+    pub identity: String,
+    /// What locks the state, as in "locked by …". It is `None` where nothing does.
+    pub lock: Option<String>,
+    /// The promises that are weaker here.
+    pub caveats: Vec<String>,
+    /// A kill during a write can leave half of one.
+    pub writes_in_place: bool,
+    /// `look_at_locks` cannot see who has the lock.
+    pub hides_locks: bool,
+    pub is_encrypted: bool,
+    /// Others share this store, so every write is recorded beside the state.
+    pub is_shared: bool,
+}
+
+/// One read of a state or of a companion.
+#[derive(Clone, Default)]
+pub struct Stored {
+    /// The contents, which are empty where there is no such file.
+    pub bytes: Bytes,
+    /// What the store needs to write against this very read.
+    pub(super) revision: Revision,
+    pub version_id: Option<String>,
+    /// The error to give if the bytes do not match their digest in DynamoDB.
+    pub wrong_digest: Option<Error>,
+    /// The error to give to a write, if DynamoDB has no digest for these bytes.
+    pub missing_digest: Option<Error>,
+}
+
+impl Stored {
+    /// A read from a store that has no ETags, versions or digests.
+    pub(super) fn of(bytes: Bytes) -> Self {
+        Self {
+            bytes,
+            ..Self::default()
+        }
+    }
+}
+
+/// What S3 and DynamoDB said of an object when it was read.
+#[derive(Clone, Default)]
+pub(super) struct Revision {
+    pub(super) etag: Option<String>,
+    pub(super) digest: Option<String>,
+    pub(super) encryption: Option<StoredEncryption>,
+}
+
+/// How S3 says that an object is encrypted.
+#[derive(Clone)]
+pub(super) struct StoredEncryption {
+    pub(super) mode: String,
+    pub(super) kms_key: Option<String>,
+}
+
+/// One version of a state, as a listing shows it.
+#[derive(Clone)]
+pub struct Version {
+    pub id: String,
+    pub time: Option<jiff::Timestamp>,
+    pub size: u64,
+    pub is_latest: bool,
+    /// It stands for a deletion of the state, and holds nothing.
+    pub is_delete_marker: bool,
+}
+
+/// What a store reports of a write that landed.
+#[derive(Default)]
+pub struct Written {
+    pub version_id: Option<String>,
+    /// The lineage and serial, where the store chose its own.
+    pub restamped: Option<(String, u64)>,
+    pub warnings: Vec<String>,
+    /// The state was written, but this needs attention.
+    pub trouble: Option<Error>,
+}
+
+/// A write that failed, by what is known of the state.
+pub enum WriteError {
+    /// The write did not land, and never will.
+    Unchanged(Error),
+    /// The write may have landed, or may yet land.
+    Unknown(Error),
+}
+
+impl WriteError {
+    pub(super) fn new(error: Error, is_in_doubt: bool) -> Self {
+        if is_in_doubt {
+            Self::Unknown(error)
+        } else {
+            Self::Unchanged(error)
+        }
+    }
+}
+
+impl From<Error> for WriteError {
+    fn from(error: Error) -> Self {
+        Self::Unchanged(error)
+    }
+}
+
+/// The refusal of a conditional write. `subject` is [`THE_STATE`], or the name of a file.
+pub(super) fn changed_by_another(subject: &str) -> Error {
+    ErrorKind::Stale
+        .because(format!(
+            "someone else wrote {subject} after it was read, so it was left as they wrote it"
+        ))
+        .hint("run the command again")
+}
+
+pub(super) fn no_such_workspace(name: &str, known: &[String]) -> Error {
+    ErrorKind::NotFound
+        .because(format!("there is no workspace \"{name}\""))
+        .hint(format!(
+            "the workspaces are {}",
+            crate::text::some_of(known, 20)
+        ))
+}
+
+/// The workspaces with these names: `default` first, then the others in order.
+pub(super) fn with_default(names: impl Iterator<Item = String>) -> Vec<String> {
+    let others: BTreeSet<String> = names.filter(|name| name != DEFAULT_WORKSPACE).collect();
+    let mut all = vec![DEFAULT_WORKSPACE.to_owned()];
+    all.extend(others);
+    all
+}
+
+/// How a state in S3 is encrypted.
+pub struct Heritage {
+    pub(super) bucket: String,
+    /// It is `None` for a key of the customer's own (SSE-C).
+    pub(super) encryption: Option<StoredEncryption>,
+    /// The backend block asks for it, so it is not merely the bucket's default.
+    pub(super) is_chosen: bool,
+}

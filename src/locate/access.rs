@@ -1,0 +1,19 @@
+//! How a run reaches states and runs Terraform.
+
+use std::time::Duration;
+
+use crate::environment::Environment;
+
+/// How this run reaches states and runs Terraform.
+pub struct Access {
+    pub environment: Environment,
+    /// The binary that the user named.
+    pub terraform: Option<String>,
+    /// Every directory's state goes through pull and push, and our S3 client is never used.
+    pub via_terraform: bool,
+    /// The words after `--`: variables for each Terraform command that needs them, and other flags for a plan.
+    pub arguments: Vec<String>,
+    pub request_timeout: Duration,
+    /// How long to wait for a lock. `None` takes no lock.
+    pub lock_timeout: Option<Duration>,
+}

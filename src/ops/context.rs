@@ -1,0 +1,72 @@
+//! What the command line decided for a whole run.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::addr::AttributePath;
+use crate::error::Result;
+use crate::hint::StateFlags;
+use crate::locate::{Access, OpenState};
+use crate::state::State;
+use crate::txn::{Run, Snapshot};
+
+/// What the command line decided, for every job of one run.
+pub struct Context {
+    pub run: Run,
+    pub access: Access,
+    pub options: Options,
+    /// The flags that name all the states of the run.
+    pub flags: StateFlags,
+    pub progress: Box<dyn Progress>,
+}
+
+impl Context {
+    /// The flags that name just this state.
+    pub fn flags_of(&self, state: &OpenState) -> StateFlags {
+        state.flags(Path::new(&self.run.directory), &self.access)
+    }
+}
+
+/// The flags that shape a change plan.
+#[derive(Default)]
+pub struct Options {
+    /// The user has agreed to a write before seeing it.
+    pub is_confirmed: bool,
+    pub skip_missing: bool,
+    /// The change is saved or printed, and this run does not make it.
+    pub writes_no_state: bool,
+    pub verify: bool,
+    /// `--verify` refuses a create or an update too.
+    pub wants_empty_plan: bool,
+    pub allow_destroy: bool,
+    /// Objects may leave an encrypted state for one that is not.
+    pub allow_plain_text: bool,
+    /// The attributes that may differ between an object and its match.
+    pub ignored: Vec<AttributePath>,
+}
+
+pub trait Progress: Send + Sync {
+    /// Starts a stage that may be slow. One over several states has their number.
+    fn begin(&self, stage: &str, states: Option<usize>);
+
+    /// Notes that one of the states is done.
+    fn advance(&self);
+
+    fn end(&self);
+}
+
+/// Reads a state without a lock, for looking only.
+pub fn look(context: &Context, state: &OpenState) -> Result<Arc<State>> {
+    Snapshot::look(&context.run.journal, &*state.store)?
+        .sound()
+        .cloned()
+}
+
+/// What a change plan is made for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Look,
+    Write,
+    /// The plan is only compared with another, so `--verify` has no say in it.
+    Compare,
+}

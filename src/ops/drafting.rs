@@ -1,0 +1,213 @@
+//! A request and the states as they are become a draft. The preview and the write share this.
+
+use std::sync::Arc;
+
+use super::draft::Draft;
+use super::notes::Notes;
+use super::rerun::{self, Earlier};
+use super::{Context, Job, Request, earlier, planning, restore, secrecy, undo};
+use crate::addr::ProviderName;
+use crate::change::Checked;
+use crate::code::Presence;
+use crate::edit::{Edits, Intent, NewProviders};
+use crate::error::Result;
+use crate::infer::plan::{Knowledge, Matching};
+use crate::infer::{self, Findings};
+use crate::sides::Sides;
+use crate::state::State;
+use crate::txn::Reading;
+
+impl Draft {
+    /// The draft of edits that the user has narrowed or added to, whose providers are worked out anew.
+    pub fn of_revision(
+        context: &Context,
+        job: &Job,
+        edits: &Edits,
+        states: &Sides<Arc<State>>,
+    ) -> Result<Self> {
+        let mut intent = edits.intent();
+        if !edits.moves.is_empty() {
+            intent.providers = NewProviders::default();
+        }
+        Self::of_intent(with_providers(job, intent, states), states, false)?
+            .with_outputs(context, job)
+    }
+
+    /// Where a move between states plans both roots, their outputs are written with it.
+    fn with_outputs(mut self, context: &Context, job: &Job) -> Result<Self> {
+        let has_two_roots = job.states.is_transfer() && !job.states.landing().is_named_outright();
+        let runs_plans = context.options.verify || job.request.needs_a_plan();
+        let is_undo = matches!(job.request, Request::Undo(_));
+        if has_two_roots && runs_plans && !is_undo && !self.checked.edits.is_empty() {
+            planning::add_outputs(context, job, &mut self)?;
+        }
+        Ok(self)
+    }
+
+    fn of_split(context: &Context, job: &Job, states: &Sides<Arc<State>>) -> Result<Self> {
+        let split = planning::split(context, &job.states, states)?;
+        let mut draft = Self::of_findings(job, split.between, states)?;
+        if !split.within.moves.is_empty() || !split.within.unresolved.is_empty() {
+            draft.notes.within = Some(split.within.into());
+        }
+        Ok(draft)
+    }
+
+    fn of_findings(job: &Job, findings: Findings, states: &Sides<Arc<State>>) -> Result<Self> {
+        let Findings {
+            moves,
+            warnings,
+            unresolved,
+            evidence,
+            going,
+            ..
+        } = findings;
+        let intent = Intent {
+            warnings,
+            ..Intent::of_moves(moves)
+        };
+        let checked = Checked::of(with_providers(job, intent, states), states)?;
+        Ok(Self {
+            checked,
+            notes: Notes {
+                unresolved,
+                going,
+                evidence,
+                ..Notes::default()
+            },
+        })
+    }
+
+    pub fn of_job(context: &Context, job: &Job, readings: &Sides<Reading>) -> Result<Self> {
+        let draft = Self::of_request(context, job, readings)?;
+        earlier::refuse_unseen_reversal(context, job, &draft.checked.edits, &readings.source)?;
+        secrecy::check(context, job, &draft.checked.edits)?;
+        draft.with_outputs(context, job)
+    }
+
+    fn of_request(context: &Context, job: &Job, readings: &Sides<Reading>) -> Result<Self> {
+        let states = || job.editable(readings);
+        let source = || readings.source.snapshot.sound();
+        let config = || job.states.source.root.config();
+        let found = |findings| Self::of_findings(job, findings, &states()?);
+        let named = |intent| Self::of_named(context, job, intent, readings);
+        match &job.request {
+            Request::Pairs(pairs) => named(Intent::pairs(
+                source()?,
+                pairs,
+                &"named on the command line".into(),
+            )),
+            Request::File(file) => named(file.intent(source()?)?),
+            Request::Rekey(patterns, rekey) => named(Intent::rekey(source()?, patterns, rekey)?),
+            Request::Remove(patterns, deposed) => {
+                named(Intent::remove(source()?, patterns).and_remove_deposed(source()?, deposed))
+            }
+            Request::ReplaceProvider(from, to) => {
+                named(replace_provider(job, source()?, from, to)?)
+            }
+            Request::MergeRepeats => named(Intent {
+                merge_repeats: true,
+                ..Intent::default()
+            }),
+            Request::FinishTransfer(edits) => named(edits.intent()),
+            Request::FixFromConfig => found(infer::from_config(source()?, config()?)?),
+            Request::FixFromErrors(diagnostics) => {
+                found(infer::from_errors(source()?, config()?, diagnostics)?)
+            }
+            Request::FixFromPlan(plan) => {
+                let schemas = planning::schemas(context, &job.states.source, plan);
+                let knowledge = Knowledge {
+                    ignored: &context.options.ignored,
+                    schemas: schemas.as_ref(),
+                    replaced: &[],
+                };
+                found(Matching::new(plan, source()?, config()?, &knowledge)?.findings())
+            }
+            Request::FixByPlanning if job.states.is_transfer() => {
+                Self::of_split(context, job, &states()?)
+            }
+            Request::FixWithin(findings) => found(Findings::clone(findings)),
+            Request::FixByPlanning => {
+                let (findings, verification) =
+                    planning::fix(context, &job.states.source, source()?)?;
+                let mut draft = found(findings)?;
+                draft.notes.verifications.extend(verification);
+                Ok(draft)
+            }
+            Request::Saved(saved) => saved.draft(context, job, readings),
+            Request::Undo(operation) => undo::draft(context, job, operation, readings),
+            Request::Restore(backup) => {
+                restore::draft(context, &job.states.source, &readings.source, backup)
+            }
+        }
+    }
+
+    /// The draft of edits that the user named.
+    fn of_named(
+        context: &Context,
+        job: &Job,
+        intent: Intent,
+        readings: &Sides<Reading>,
+    ) -> Result<Self> {
+        let states = job.editable(readings)?;
+        if !job.may_be_rerun(context) {
+            return Self::of_intent(with_providers(job, intent, &states), &states, false);
+        }
+        match rerun::earlier_run(context, job, &intent, readings, &states)? {
+            Earlier::Done(id) => {
+                let why = format!(
+                    "operation {id} already made this change; to reverse it, use undo, and to make it again, name this state alone without --skip-missing"
+                );
+                Ok(Self::already_made(&states, why))
+            }
+            Earlier::NotDone(needs_record) => {
+                let mut draft =
+                    Self::of_intent(with_providers(job, intent, &states), &states, true)?;
+                draft.notes.needs_record = needs_record;
+                Ok(draft)
+            }
+        }
+    }
+}
+
+/// Gives each moved object the provider that its destination needs, unless a preview has done so.
+fn with_providers(job: &Job, mut intent: Intent, states: &Sides<Arc<State>>) -> Intent {
+    if intent.moves.is_empty() || intent.providers.are_complete {
+        return intent;
+    }
+    let is_inferred = job.request.reads_configuration() || job.request.needs_a_plan();
+    let config = if is_inferred {
+        job.states.landing().root.config().ok()
+    } else {
+        job.configuration_of_destinations()
+    };
+    infer::follow_providers(&mut intent, &states.map(|state| &**state), config);
+    intent
+}
+
+fn replace_provider(
+    job: &Job,
+    state: &State,
+    from: &ProviderName,
+    to: &ProviderName,
+) -> Result<Intent> {
+    let open = &job.states.source;
+    let presence = match to {
+        ProviderName::Configuration(to) if !open.is_named_outright() => {
+            let config = open.root.config();
+            config.map_or(Presence::Unknown, |config| config.presence(to))
+        }
+        _ => Presence::Unknown,
+    };
+    let has_for_each = match presence {
+        Presence::Single => Some(false),
+        Presence::Repeated => Some(true),
+        Presence::Unknown | Presence::Gone => None,
+    };
+    let mut intent = Intent::replace_provider(state, from, to, has_for_each)?;
+    if presence == Presence::Gone {
+        let warning = format!("the configuration does not declare {to}");
+        intent.warnings.push(warning);
+    }
+    Ok(intent)
+}

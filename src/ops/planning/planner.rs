@@ -1,0 +1,203 @@
+//! Runs a real plan against a scratch copy of a state.
+
+use std::collections::BTreeSet;
+
+use super::peer::Peer;
+use crate::backend::DEFAULT_WORKSPACE;
+use crate::error::{Error, ErrorKind, Result};
+use crate::hint::Next;
+use crate::locate::OpenState;
+use crate::ops::context::Context;
+use crate::state::State;
+use crate::terraform::{AddedFile, CodeCopy, Planned, Scratch};
+use crate::tfplan::{Plan, Schemas};
+
+/// What came of running a plan.
+pub(super) enum Attempt {
+    Planned(Box<Plan>),
+    Failed { error: Error, log: String },
+}
+
+impl Attempt {
+    pub(super) fn into_plan(self) -> Result<Plan> {
+        match self {
+            Self::Planned(plan) => Ok(*plan),
+            Self::Failed { error, .. } => Err(error),
+        }
+    }
+
+    fn with_orphans(self, open: &OpenState) -> Result<Self> {
+        match self {
+            Self::Planned(plan) => Ok(Self::Planned(with_orphans(*plan, open)?.into())),
+            failed => Ok(failed),
+        }
+    }
+
+    pub(super) fn plan(&self) -> Option<&Plan> {
+        match self {
+            Self::Planned(plan) => Some(plan),
+            Self::Failed { .. } => None,
+        }
+    }
+}
+
+/// Plans one root against copies of its state.
+#[derive(Clone, Copy)]
+pub(in crate::ops) struct Planner<'a> {
+    pub context: &'a Context,
+    pub open: &'a OpenState,
+    /// A state that the root's data sources read as it will be, and not as it is stored.
+    pub peer: Option<&'a Peer<'a>>,
+    /// The code to plan in place of the user's.
+    code: Option<&'a CodeCopy>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(context: &'a Context, open: &'a OpenState) -> Self {
+        Self {
+            context,
+            open,
+            peer: None,
+            code: None,
+        }
+    }
+
+    pub fn with_peer(self, peer: Option<&'a Peer<'a>>) -> Self {
+        Self { peer, ..self }
+    }
+
+    pub fn plan(self, state: &State) -> Result<Plan> {
+        self.attempt(state)?.into_plan()
+    }
+
+    pub(super) fn attempt(self, state: &State) -> Result<Attempt> {
+        let Some(peer) = self.peer else {
+            return try_plan(self, state, &[])?.with_orphans(self.open);
+        };
+        let terraform = self.open.root.module()?.terraform(&self.context.access)?;
+        let redirection = peer.redirection(self.open, !terraform.is_terragrunt())?;
+        let attempt = try_plan(self, state, &redirection.files)?.with_orphans(self.open)?;
+        let doubt = peer.doubt(&redirection, attempt.plan());
+        Ok(match attempt {
+            Attempt::Planned(mut plan) => {
+                plan.keep_secrets_of(&peer.state);
+                plan.doubt = doubt;
+                Attempt::Planned(plan)
+            }
+            Attempt::Failed { error, log } => {
+                let hint = (!redirection.files.is_empty()).then(|| peer.hint());
+                let error = error.with_hints(doubt.or(hint));
+                Attempt::Failed { error, log }
+            }
+        })
+    }
+}
+
+fn try_plan(planner: Planner, state: &State, files: &[AddedFile]) -> Result<Attempt> {
+    let Planner {
+        context,
+        open,
+        peer,
+        code,
+    } = planner;
+    let (module, access) = (open.root.module()?, &context.access);
+    let backend = module.backend.clone()?;
+    if let Some(kind @ ("cloud" | "remote" | "state_store")) = backend.kind.as_deref() {
+        let why = format!("a plan against a scratch copy does not work with the {kind} backend");
+        return Err(ErrorKind::Usage
+            .because(why)
+            .suggest("make a plan yourself, and pass it in", Next::FixFromPlan));
+    }
+    let selected = module
+        .selected_workspace(access)
+        .unwrap_or_else(|_| DEFAULT_WORKSPACE.to_owned());
+    let scratch = Scratch {
+        terraform: module.terraform(access)?,
+        data: &module.directory.data,
+        backend_hash: backend.kind.is_some().then_some(&backend.hash),
+        workspace: open.workspace.as_deref().unwrap_or(&selected),
+        encryption: module
+            .is_encrypted(access)
+            .then(|| module.variable(access, "TF_ENCRYPTION").unwrap_or_default()),
+        files,
+        code,
+        other: peer.map(|peer| &*peer.state),
+    };
+    if !files.is_empty() && scratch.terraform.is_terragrunt() {
+        return Err(ErrorKind::Usage
+            .because("a plan against a copy of the configuration does not work through Terragrunt")
+            .hint("make a plan yourself"));
+    }
+    match scratch.plan(state)? {
+        Planned::Failed { error, log } => Ok(Attempt::Failed { error, log }),
+        Planned::Json(json) => {
+            let plan = Plan::parse(&json)?;
+            // A copy that Terraform did not find would plan to create everything, without complaint.
+            plan.check_against(state)
+                .map_err(|error| error.at("Terraform did not plan against our copy"))?;
+            Ok(Attempt::Planned(plan.into()))
+        }
+    }
+}
+
+/// Plans against a copy of `state`, in a copy of the root module that also holds `blocks`.
+pub(in crate::ops) fn run_plan_with(
+    context: &Context,
+    open: &OpenState,
+    state: &State,
+    blocks: &str,
+) -> Result<Plan> {
+    // The blocks ask for what is forgotten, and the configuration does not show them, so it has no orphans.
+    let files = [AddedFile::of_blocks(blocks)];
+    try_plan(Planner::new(context, open), state, &files)?.into_plan()
+}
+
+/// Plans a copy of the code against a copy of `state`.
+pub(in crate::ops) fn run_plan_of(
+    context: &Context,
+    open: &OpenState,
+    state: &State,
+    code: &CodeCopy,
+) -> Result<Plan> {
+    let planner = Planner {
+        code: Some(code),
+        ..Planner::new(context, open)
+    };
+    try_plan(planner, state, &[])?.into_plan()
+}
+
+/// Tells what `destroy = false` forgets from what a `removed` block does, which takes the configuration.
+pub(super) fn with_orphans(mut plan: Plan, open: &OpenState) -> Result<Plan> {
+    if plan.forgets_something() {
+        plan.find_orphans(open.root.config()?);
+    }
+    Ok(plan)
+}
+
+/// The schemas of the types in a plan that destroys something. Matching can do without them, so a
+/// missing binary or a directory that is not initialised is no error.
+pub(in crate::ops) fn schemas(context: &Context, open: &OpenState, plan: &Plan) -> Option<Schemas> {
+    plan.destroyed().next()?;
+    let changes = || plan.changes.iter();
+    let providers = changes().map(|it| it.provider.as_str()).collect();
+    let kinds = changes().map(|it| &*it.address.resource.kind).collect();
+    Schemas::parse(&installed_schemas(context, open, &providers)?, &kinds).ok()
+}
+
+/// What these installed providers print as their schemas, if they can be asked.
+pub(in crate::ops) fn installed_schemas(
+    context: &Context,
+    open: &OpenState,
+    providers: &BTreeSet<&str>,
+) -> Option<Vec<u8>> {
+    let module = open.root.module().ok()?;
+    if !module.directory.data.is_dir() {
+        return None;
+    }
+    // Terragrunt would reach for the backend and for other units, so this goes past it.
+    let terraform = module.bare_terraform(&context.access);
+    let json = terraform
+        .ok()?
+        .provider_schemas(&module.directory, providers);
+    json.ok()
+}
