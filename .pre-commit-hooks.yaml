@@ -1,6 +1,6 @@
 - id: tfsurgeon-check
   name: tfsurgeon check
-  description: Stop a change to a module that would destroy its users' objects.
+  description: Stop a commit to a module that would destroy its users' objects or break their calls.
   entry: tfsurgeon check
   language: rust
   # Deleting a file is a break too, and pre-commit gives a hook no deleted files.

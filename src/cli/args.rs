@@ -258,7 +258,8 @@ Examples:
   tfsurgeon check -C 'modules/*' --against origin/main
 
 It needs no state, credentials, init or Terraform. -C names the module, or with a glob many.
-Exit codes: 0 safe, 2 some user's objects would be destroyed, 1 it could not tell.")]
+The submodules that it publishes in modules/ are checked with it.
+Exit codes: 0 safe, 2 some user's objects would be destroyed or their call would fail, 1 it could not tell.")]
     Check(Checking),
     /// Rename a block, add count or extract a module, in the code
     #[command(after_help = format!("{}\n\n{PATTERNS}", refactor::EXAMPLES))]

@@ -38,7 +38,9 @@ fn only_a_certain_shape_moves() {
         "resource \"t\" \"a\" {\n count = var.n\n}",
     );
     let keyed = "resource \"t\" \"a\" {\n for_each = var.m\n}";
-    let cases: [(&str, &[&str], &str); 8] = [
+    let off = "resource \"t\" \"a\" {\n lifecycle { enabled = false }\n}";
+    let cases: [(&str, &[&str], &str); 9] = [
+        (off, &["t.a[0]"], ""),
         (counted, &["t.a"], "t.a>t.a[0]"),
         (counted, &["t.a", "t.a[0]"], "t.a?"),
         (counted, &["t.a[\"k\"]"], "t.a[\"k\"]?"),

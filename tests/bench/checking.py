@@ -1,4 +1,4 @@
-"""Times `check` against a git tag, on a module of 500 files and one of 5,000."""
+"""Times `check` against a git tag, on a module of 500 files and one of 5,000, and as more blocks are renamed."""
 
 import json
 import statistics
@@ -39,7 +39,23 @@ def median_seconds(folder: Path, files: int, environment: dict[str, str]) -> flo
     return statistics.median(run.seconds for run in runs)
 
 
+def renaming_cpu_seconds(folder: Path, blocks: int, environment: dict[str, str]) -> float:
+    """Every block of one module is renamed, and no moved block says so."""
+    for version in ["before", "after"]:
+        (folder / version).mkdir(parents=True)
+        resources = (f'resource "terraform_data" "{version}_{n}" {{\n  input = {n}\n}}\n' for n in range(blocks))
+        (folder / version / "main.tf").write_text("\n".join(resources))
+    command = ["tfsurgeon", "check", "-C", "after", "--against", "before", "--json"]
+    runs = [measure(command, folder, environment, exit_code=2) for _ in range(5)]
+    if len(json.loads(runs[0].output)["moves"]) != blocks:
+        raise SystemExit("check gave a wrong result")
+    return statistics.median(run.cpu_seconds for run in runs)
+
+
 def scale(folder: Path, environment: dict[str, str]) -> None:
     few, many = (median_seconds(folder / str(files), files, environment) for files in [500, 5_000])
     print("| `check` | Seconds, 500 → 5,000 files |\n|---|---|")
     print(f"| Against a git tag | {few:.3f} → {many:.3f} ({many / few:.1f}×) |", flush=True)
+    few, many = (renaming_cpu_seconds(folder / f"renamed-{n}", n, environment) for n in [2_000, 20_000])
+    print("\n| `check` | CPU seconds, 2,000 → 20,000 blocks |\n|---|---|")
+    print(f"| Every block renamed | {few:.3f} → {many:.3f} ({many / few:.1f}×) |", flush=True)

@@ -31,7 +31,7 @@ pub struct Checking {
     /// The old version: a git tag, branch or commit, or a folder; without it, the latest release tag
     #[arg(long, value_name = "REF-OR-FOLDER", value_parser = NonEmptyStringValueParser::new())]
     pub against: Option<String>,
-    /// Accept a break at this old address, or inside it; repeat it for more
+    /// Accept a break at or inside this old address, or of var.NAME, output.NAME or modules/NAME; repeat it for more
     #[arg(long, value_name = "ADDRESS")]
     pub allow: Vec<String>,
     /// Print the blocks that keep the users' objects, and send the findings to standard error

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::formulas::{Formulas, FrameId};
+use super::formulas::{Formulas, FrameId, User};
 use super::terms::{Entry, Id, Terms};
 use crate::addr::Key;
 use crate::code::moved::path::{Path, Slot, Step, labels, parent, whole, with_last};
@@ -60,15 +60,18 @@ pub fn changes<'a>(
     let Some((root, _)) = scopes.first().filter(|_| !relevant.is_empty()) else {
         return Ok(Vec::new());
     };
-    let mut formulas = Formulas::new(versions.old, versions.new, &versions.budget);
-    let (old, new) = (formulas.root(false), formulas.root(true));
     let mut comparison = Comparison {
         versions,
-        formulas,
+        formulas: Formulas::new(versions.old, versions.new, &versions.budget),
         scopes: relevant,
         known: HashMap::default(),
     };
-    let changes = comparison.in_scope(*root, old, new)?;
+    let mut changes = Vec::new();
+    for user in [User::SetsAll, User::KeepsDefaults] {
+        let [old, new] = [false, true].map(|is_new| comparison.formulas.root(is_new, user));
+        changes.extend_from_slice(&comparison.in_scope(*root, old, new)?);
+    }
+    put_in_order(&mut changes);
     versions.spend(1)?;
     Ok(changes.iter().map(Change::draft).collect())
 }
@@ -100,8 +103,7 @@ impl<'a> Comparison<'a> {
                 self.versions.spend(1)?;
             }
         }
-        changes.sort_by(|a, b| (a.how, &a.path).cmp(&(b.how, &b.path)));
-        changes.dedup_by(|a, b| (a.how, &a.path) == (b.how, &b.path));
+        put_in_order(&mut changes);
         let changes: Rc<[Change]> = changes.into();
         self.known.insert((scope, old, new), Rc::clone(&changes));
         Ok(changes)
@@ -210,6 +212,9 @@ impl<'a> Comparison<'a> {
             match terms.text_of(entry.key) {
                 _ if holds(entry.condition) || holds(Terms::TRUE) => None,
                 _ if keys.contains(&key) => Some(change(How::Condition, Slot::Any)),
+                None if keys.iter().any(|it| terms.only_gained_fallbacks(key, *it)) => {
+                    Some(change(How::Condition, Slot::Any))
+                }
                 Some(text) if are_written => {
                     Some(change(How::KeyLeftOut, Slot::Key(Key::text(text))))
                 }
@@ -218,6 +223,11 @@ impl<'a> Comparison<'a> {
         };
         Some(was.iter().filter(is_followed).filter_map(judge).collect())
     }
+}
+
+fn put_in_order(changes: &mut Vec<Change>) {
+    changes.sort_by(|a, b| (a.how, &a.path).cmp(&(b.how, &b.path)));
+    changes.dedup_by(|a, b| (a.how, &a.path) == (b.how, &b.path));
 }
 
 impl Change<'_> {

@@ -24,6 +24,13 @@ struct Frame {
 
 pub type FrameId = usize;
 
+/// What a user does with the variables whose default has changed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum User {
+    SetsAll,
+    KeepsDefaults,
+}
+
 /// What the names of loops, and `each`, stand for. The innermost comes last.
 type Bound<'a> = [(&'a str, Id)];
 
@@ -60,7 +67,7 @@ impl<'a> Formulas<'a> {
 
     /// The module as a user of the old version calls it. Such a user leaves a new variable at its
     /// default, unless a variable is gone: then any new one may have taken its place.
-    pub fn root(&mut self, is_new: bool) -> FrameId {
+    pub fn root(&mut self, is_new: bool, user: User) -> FrameId {
         let [old, new] = [0, 1].map(|it| &self.versions[it].0.folders[Codebase::ROOT]);
         let (own, other) = if is_new { (new, old) } else { (old, new) };
         let mut variables = old.of_class(Class::Variable);
@@ -70,6 +77,9 @@ impl<'a> Formulas<'a> {
             let twin = other.declared.get(symbol);
             let shape = shape_of(variable).or(twin.and_then(shape_of));
             let name = match twin {
+                Some(twin) if user == User::KeepsDefaults && defaults_differ(variable, twin) => {
+                    continue;
+                }
                 Some(_) => symbol.name.to_string(),
                 None if has_lost_one || variable.argument("default").is_none() => String::new(),
                 None => continue,
@@ -425,6 +435,13 @@ fn entry(key: Id, value: Id) -> Entry {
 fn value_of(bound: &Bound, name: &str) -> Option<Id> {
     let found = bound.iter().rfind(|(it, _)| *it == name);
     found.map(|(_, value)| *value)
+}
+
+fn defaults_differ(first: &Declaration, second: &Declaration) -> bool {
+    let [first, second] = [first, second].map(|it| it.argument("default").map(ToString::to_string));
+    first
+        .zip(second)
+        .is_some_and(|(first, second)| first != second)
 }
 
 /// There is none for a variable that takes any value.

@@ -121,6 +121,21 @@ impl Terms {
         id
     }
 
+    /// Whether a key only gained fallbacks, for values with which it had none.
+    pub fn only_gained_fallbacks(&self, old: Id, new: Id) -> bool {
+        let options = |id: Id| match &*self.all[id] {
+            Term::Choice(values) => values.clone(),
+            _ => vec![(Self::TRUE, id)],
+        };
+        let extends = |(old, new): (&Id, &Id)| options(*new).starts_with(&options(*old));
+        match (&*self.all[old], &*self.all[new]) {
+            (Term::Apply(was, before), Term::Apply(is, after)) if was == is => {
+                before.len() == after.len() && before.iter().zip(after).all(extends)
+            }
+            _ => extends((&old, &new)),
+        }
+    }
+
     /// Strings, one after another.
     pub fn joined(&mut self, parts: &[Id]) -> Id {
         let mut joined: Vec<Id> = Vec::new();

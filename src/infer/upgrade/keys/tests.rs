@@ -202,3 +202,37 @@ fn locals_that_double_or_never_end_are_cut_short() {
     expect_of(&old, &version("for_each = (local.l0)"), &[]);
     expect_of(&old, &version("for_each = var.map"), CHANGED);
 }
+
+#[test]
+fn a_fallback_keeps_the_keys_only_if_it_comes_last() {
+    let keyed = |key: &str| format!("{{ for k, v in var.map : \"${{{key}}}/${{k}}\" => v }}");
+    let note = &["note RepetitionChanged t.a"];
+    expect(
+        &keyed("v.region"),
+        &keyed("coalesce(v.region, \"none\")"),
+        note,
+    );
+    expect(
+        &keyed("v.region"),
+        &keyed("coalesce(v.zone, v.region)"),
+        CHANGED,
+    );
+}
+
+#[test]
+fn a_default_that_gives_keys_must_keep_them() {
+    let version = |default: &str| {
+        let variable = format!("variable \"names\" {{ default = {default} }}\n");
+        nested(
+            &[resource("a", "for_each = toset(var.names)"), variable],
+            &[],
+        )
+    };
+    let old = version("[\"a\"]");
+    expect_of(&old, &version("[\"b\", \"a\"]"), &[]);
+    expect_of(
+        &old,
+        &version("[\"b\"]"),
+        &["breaking KeyRemoved t.a[\"a\"]"],
+    );
+}
