@@ -16,6 +16,30 @@ impl Expression {
         }
     }
 
+    /// The expressions directly inside it.
+    pub fn parts(&self) -> Vec<&Self> {
+        match &self.form {
+            Form::Name(_) | Form::Number(_) | Form::Text(_) => Vec::new(),
+            Form::List(parts)
+            | Form::Compound(_, parts)
+            | Form::Call {
+                arguments: parts, ..
+            } => parts.iter().collect(),
+            Form::Object(fields) => fields
+                .iter()
+                .flat_map(|(key, value)| [key, value])
+                .collect(),
+            Form::For(each) => [&each.collection].into_iter().chain(&each.body).collect(),
+            Form::Traversal { root, steps } => {
+                let keys = steps.iter().filter_map(|step| match step {
+                    Step::Index(key, _) => Some(key),
+                    _ => None,
+                });
+                [&**root].into_iter().chain(keys).collect()
+            }
+        }
+    }
+
     /// The items of a list, or else the expression alone.
     pub fn items(&self) -> &[Self] {
         match &self.form {

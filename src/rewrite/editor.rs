@@ -1,15 +1,13 @@
 //! Collects span edits, notes and refusals, and makes the changed files from the edits.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
-
-use foldhash::HashMap;
+use std::collections::BTreeMap;
 
 use super::layout::keep_formatted;
 use super::note::Note;
 use super::outcome::{ChangedFile, Rewrite};
 use super::refusal::{Refusal, Refusals, Why};
 use super::splice::{Edit, splice};
+use super::twins::Twins;
 use crate::addr::Place;
 use crate::code::{Codebase, FileId, SourceFile, Use};
 use crate::hcl::{self, Span};
@@ -28,7 +26,7 @@ pub struct SourceChange {
     notes: Vec<Note>,
 }
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 struct Changes {
     edits: Vec<Edit>,
     appended: Vec<Vec<u8>>,
@@ -103,24 +101,31 @@ impl<'a> Editor<'a> {
         file.is_editable()
     }
 
-    /// A symbolic link takes an edit to whoever else reads the file.
+    /// A symbolic link takes an edit to whoever else reads the file, so it must be right for each of them.
     fn check_links(&mut self) {
-        let sources = self.sources;
-        let mut names: HashMap<&Path, BTreeSet<&str>> = HashMap::default();
-        for file in &sources.files {
-            names.entry(&file.real_path).or_default().insert(&file.path);
-        }
+        let (code, twins) = (self.sources, Twins::of(self.sources));
         let changed = self.changes.keys().filter_map(|path| self.file_at(path));
         for file in changed.collect::<Vec<_>>() {
-            let mut names = names.get(&*file.real_path).into_iter().flatten();
-            if let Some(other) = names.find(|name| **name != file.path) {
-                let other = (*other).to_owned();
-                self.refuse(file.place(0), Why::LinkedFile { other });
-            } else if !file
-                .real_path
-                .starts_with(&sources.folders[file.folder].real_path)
+            let names = twins.names_of(code, file.id);
+            // Each name is compared with the first, so that many links cost no more than they must.
+            let others = if names.first() == Some(&file.id) {
+                names
+            } else {
+                &names[..names.len().min(1)]
+            };
+            for other in others
+                .iter()
+                .map(|it| code.files[*it].path.clone())
+                .filter(|it| *it != file.path)
             {
-                self.note(Note::LinkedFile(file.path.clone()));
+                if self.changes.get(&other) != self.changes.get(&file.path) {
+                    self.refuse(file.place(0), Why::LinkedFile { other });
+                } else if names.first() == Some(&file.id) {
+                    self.note(Note::LinkedFile {
+                        path: file.path.clone(),
+                        other,
+                    });
+                }
             }
         }
     }

@@ -16,8 +16,41 @@ use super::request::{Count, Extraction, Rename};
 use crate::addr::Key;
 use crate::code::{Class, Index, KeyKind, Position, Symbol, Use};
 
+/// The `moved` blocks for a block that goes into a module.
+pub fn history_of_extraction(
+    index: &Index,
+    extraction: &Extraction,
+    editor: &mut Editor,
+) -> Vec<NewMoved> {
+    check_extraction(index, extraction, editor);
+    let moved = extraction
+        .moved()
+        .filter(|_| extraction.from.class != Class::Data);
+    moved.map_or_else(Vec::new, |it| {
+        with_implied_move(index, &extraction.from, it)
+    })
+}
+
+/// Terraform moves `x` to `x[0]` by itself, but not once a `moved` block names the resource. Someone may
+/// still have `x`, so that move is written out too, unless an older block gives the resource its keys.
+fn with_implied_move(index: &Index, from: &Symbol, moved: NewMoved) -> Vec<NewMoved> {
+    let folder = moved.folder;
+    let is_implied = from.class == Class::Managed
+        && moved.from.last_key().is_none()
+        && index.repetition(folder, from) == KeyKind::Count
+        && links_around(index, folder, from)
+            .iter()
+            .all(|link| link.is_whole);
+    let implied = is_implied.then(|| NewMoved {
+        folder,
+        from: moved.to.clone(),
+        to: moved.to.with_last_key(Key::ZERO),
+    });
+    [moved].into_iter().chain(implied).collect()
+}
+
 /// A block that goes into a module must come to an address that has no past.
-pub fn check_extraction(index: &Index, extraction: &Extraction, editor: &mut Editor) {
+fn check_extraction(index: &Index, extraction: &Extraction, editor: &mut Editor) {
     let call = Symbol::call(&extraction.call);
     let (folder, symbol) = match index.sources.folders[extraction.folder]
         .calls
@@ -36,7 +69,10 @@ pub fn check_extraction(index: &Index, extraction: &Extraction, editor: &mut Edi
 
 /// Edits the older blocks as the rename needs, and gives the blocks that its folder must have.
 pub fn keep_history(index: &Index, rename: &Rename, editor: &mut Editor) -> Vec<NewMoved> {
-    if rename.from.class == Class::Data {
+    // A folder that only shares a file with the block's own folder may not declare the block.
+    if rename.from.class == Class::Data
+        || index.declarations(rename.folder, &rename.from).is_empty()
+    {
         return Vec::new();
     }
     let mentions = |position| {
@@ -48,7 +84,9 @@ pub fn keep_history(index: &Index, rename: &Rename, editor: &mut Editor) -> Vec<
     }
     let history = History::new(index, rename);
     if mentions(Position::Moved).next().is_none() || history.takes_one_more_link() {
-        return Vec::from_iter(rename.moved());
+        return rename
+            .moved()
+            .map_or_else(Vec::new, |it| with_implied_move(index, &rename.from, it));
     }
     let Some(names) = history.old_names() else {
         mentions(Position::Moved).for_each(|used| refuse_mention(index, used, editor));

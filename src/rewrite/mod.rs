@@ -3,6 +3,7 @@
 //! The pairs become a request. Each refactoring is a function from the code and that request to span edits.
 
 mod count;
+mod downloads;
 mod editor;
 mod extract;
 
@@ -11,6 +12,7 @@ mod history;
 mod layout;
 mod links;
 mod matching;
+mod module_path;
 mod moved_file;
 mod note;
 
@@ -28,6 +30,7 @@ mod splice;
 mod testing;
 #[cfg(test)]
 mod tests;
+mod twins;
 mod validity;
 
 pub use moved_file::NewMoved;

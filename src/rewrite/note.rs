@@ -17,7 +17,10 @@ pub enum Note {
         folder: String,
         calls: Vec<Module>,
     },
-    LinkedFile(String),
+    LinkedFile {
+        path: String,
+        other: String,
+    },
     /// A module that exists takes blocks.
     MayBeShared(String),
     /// A module that tests run directly gains variables without a default.
@@ -42,12 +45,11 @@ impl Display for Note {
                 "{folder} is the source of {}, so the change applies to each of them.",
                 some_of(calls, 5)
             ),
-            Self::LinkedFile(path) => format!(
-                "{path} is a symbolic link. Any other module that reads the same file needs the \
-                 same moved blocks."
-            ),
+            Self::LinkedFile { path, other } => {
+                format!("{path} and {other} are one file, so the change is made in both folders.")
+            }
             Self::MayBeShared(folder) => format!(
-                "No other call of {folder} was found nearby. A root elsewhere that calls it would \
+                "The repository has no other call of {folder}. A root elsewhere that calls it would \
                  get the blocks too, and must set its new variables."
             ),
             Self::TestsNeedVariables { folder, variables } => format!(

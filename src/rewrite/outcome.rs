@@ -29,14 +29,10 @@ pub struct Move {
 }
 
 impl Move {
+    /// A data source is read again under its new address, so it needs no `moved` block.
     pub fn has_moved_block(&self) -> bool {
-        holds_objects(&self.from)
+        !matches!(&self.from, Endpoint::Resource(it) if it.resource.mode == Mode::Data)
     }
-}
-
-/// A data source is read again under its new address, so it needs no `moved` block.
-pub(super) fn holds_objects(address: &Endpoint) -> bool {
-    !matches!(address, Endpoint::Resource(it) if it.resource.mode == Mode::Data)
 }
 
 impl Rewrite {

@@ -2,11 +2,12 @@
 
 use foldhash::HashSet;
 
+use super::downloads::{call_above, downloads_below};
 use super::editor::Editor;
 use super::refusal::Why;
 use super::request::{Count, Rename};
-use crate::addr::{Module, Name, Place};
-use crate::code::{Class, Codebase, Directory, Disk, FolderId, Manifest, Symbol, Tool, in_folder};
+use crate::addr::{Name, Place};
+use crate::code::{Class, Codebase, FolderId, Symbol};
 use crate::hcl::{Attribute, Block};
 
 /// Refuses each provider block below a call that gains a `count`. A downloaded module is looked
@@ -20,35 +21,18 @@ pub fn refuse_own_providers(sources: &Codebase, renames: &[Rename], editor: &mut
     if counted.is_empty() {
         return;
     }
-    let counted_above = |module: &Module| {
-        module.steps().iter().enumerate().find_map(|(depth, step)| {
-            let caller = *sources.modules.get(&module.prefix(depth))?;
-            counted
-                .contains(&(caller, &step.name))
-                .then(|| Symbol::call(&step.name))
-        })
-    };
+    let is_counted = |folder: FolderId, call: &Symbol| counted.contains(&(folder, &call.name));
     for (module, folder) in &sources.modules {
-        if let Some(call) = counted_above(module) {
+        if let Some(call) = call_above(sources, module, &is_counted) {
             for place in providers_in(sources, *folder) {
                 editor.refuse(place, Why::OwnProvider { call: call.clone() });
             }
         }
     }
-    let directory = Directory {
-        path: sources.root.clone(),
-        data: sources.root.join(".terraform"),
-    };
-    for (module, folder) in Manifest::read(&directory).unwrap_or_default().folders() {
-        if !sources.modules.contains_key(&module)
-            && let Some(call) = counted_above(&module)
-            && let Ok(Some(download)) =
-                Codebase::of_module(&Disk, &sources.root.join(&folder), Tool::OpenTofu)
-        {
-            for mut place in providers_in(&download, Codebase::ROOT) {
-                place.file = in_folder(&folder, &place.file);
-                editor.refuse(place, Why::OwnProvider { call: call.clone() });
-            }
+    for download in downloads_below(sources, &is_counted) {
+        for place in providers_in(&download.code, Codebase::ROOT) {
+            let call = download.call.clone();
+            editor.refuse(download.place(place), Why::OwnProvider { call });
         }
     }
 }

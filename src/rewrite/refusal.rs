@@ -40,6 +40,10 @@ pub enum Why {
     SharedOverride {
         symbol: Symbol,
     },
+    PathChanges {
+        call: Symbol,
+        is_downloaded: bool,
+    },
     Taken {
         symbol: Symbol,
     },
@@ -172,6 +176,13 @@ impl Why {
             Self::Taken { .. } | Self::OneDestination { .. } | Self::Reused { .. } => {
                 "choose another name"
             }
+            Self::PathChanges {
+                is_downloaded: false,
+                ..
+            } => "put the new module in a folder below the calling module, or leave this call out",
+            Self::PathChanges { .. } => {
+                "if the objects may change, edit the call and write its moved block by hand, and read the next plan"
+            }
             Self::SharedOverride { .. } => "move the override into each `run` block that needs it",
             Self::TwoDestinations { .. } => "give each block one destination",
             Self::SomeInstances { .. } => {
@@ -231,9 +242,13 @@ impl Display for Why {
             Self::LinkedFile { other } => {
                 write!(
                     f,
-                    "this file is also read as {other}, which would change with it"
+                    "this file is also read as {other}, and the edit is not right there"
                 )
             }
+            Self::PathChanges { call, .. } => write!(
+                f,
+                "this value comes from `path.module`, which would change when {call} moves"
+            ),
             Self::SharedOverride { symbol } => write!(
                 f,
                 "this overrides {symbol} in more than one of the modules that the file runs"

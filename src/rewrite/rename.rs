@@ -3,6 +3,7 @@
 use super::count::change_counts;
 use super::editor::{Editor, SourceChange};
 use super::history::keep_history;
+use super::module_path::refuse_downloads;
 use super::moved_file::append_moved;
 use super::note::Note;
 use super::refusal::{Refusals, Why};
@@ -16,6 +17,12 @@ pub fn rename(index: &Index, request: &Request) -> Result<SourceChange, Refusals
         moved.extend(keep_history(index, rename, &mut editor));
     }
     change_counts(index, &request.renames, &mut editor);
+    let renamed = request.renames.iter().filter(|it| it.from != it.to);
+    refuse_downloads(
+        index.sources,
+        renamed.map(|it| (it.folder, &it.from)),
+        &mut editor,
+    );
     append_moved(index.sources, &moved, &mut editor);
     editor.finish()
 }

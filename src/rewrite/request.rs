@@ -6,6 +6,7 @@ use std::collections::btree_map::Entry;
 use super::matching::{EVERY_KEY, Matcher, Wish, without_every_key};
 use super::moved_file::NewMoved;
 use super::refusal::{Obstacle, Refusal, Why};
+use super::twins::Twins;
 use crate::addr::{Endpoint, Key, Module, Name, Place};
 use crate::code::{Class, Codebase, FolderId, Index, Symbol};
 use crate::edit::Pair;
@@ -96,7 +97,8 @@ impl Request {
             new_source: new_source.map(str::to_owned),
             ..Self::default()
         };
-        let tasks = request.tasks(index, matcher.wishes);
+        let mut tasks = request.tasks(index, matcher.wishes);
+        add_twins(index, &mut tasks);
         request.check_destinations(index, &tasks);
         if tasks.is_empty() && request.refusals.is_empty() {
             request.refusals.push(Why::NothingChanges.into());
@@ -181,6 +183,33 @@ impl Request {
                 self.refusals.push(Refusal::at(place.clone(), why));
             }
         }
+    }
+}
+
+/// Makes each rename in the folders that share a file with it too. Where one of them has a task of its own for
+/// that block, the two edits of the file differ, and the editor refuses them.
+fn add_twins(index: &Index, tasks: &mut Tasks) {
+    let (twins, mut more) = (Twins::of(index.sources), Vec::new());
+    for (task, place) in tasks.values() {
+        if let Task::Rename(rename) = task {
+            let folders = twins
+                .sharing(index, rename.folder, &rename.from)
+                .into_iter();
+            more.extend(folders.map(|folder| {
+                (
+                    Rename {
+                        folder,
+                        ..rename.clone()
+                    },
+                    place.clone(),
+                )
+            }));
+        }
+    }
+    for (rename, place) in more {
+        tasks
+            .entry((rename.folder, rename.from.clone()))
+            .or_insert((Task::Rename(rename), place));
     }
 }
 

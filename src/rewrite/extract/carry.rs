@@ -10,6 +10,7 @@ use super::why::Why;
 use crate::addr::Quoted;
 use crate::code::{Class, FileId, SourceFile, Symbol, in_folder, is_local_source};
 use crate::hcl::{Block, Span};
+use crate::rewrite::module_path::refuse_local;
 
 /// Lines that leave a file, and the call that takes their place, if one does.
 struct Cut {
@@ -66,8 +67,17 @@ fn fit_block(split: &Split, symbol: &Symbol, mover: &Mover, edits: &mut Edits) {
     let span = source.value.span.clone();
     match source.value.text() {
         Some(path) if is_local_source(path) => {
-            let path = split.targets[mover.target].way_to(&in_folder(&split.absolute_path, path));
-            edits.replace(id, span, Quoted(&as_source(&path)).to_string());
+            let target = &split.targets[mover.target];
+            let new_path = target.way_to(&in_folder(&split.absolute_path, path));
+            edits.replace(id, span, Quoted(&as_source(&new_path)).to_string());
+            let called = split.index.sources.folders[split.folder]
+                .calls
+                .get(&symbol.name);
+            if let Some(called) = called.filter(|_| {
+                in_folder(&target.way_from(&split.absolute_path), &new_path) != in_folder("", path)
+            }) {
+                refuse_local(split.index, symbol, *called, edits.editor);
+            }
         }
         Some(_) => {}
         None => {

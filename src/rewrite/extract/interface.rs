@@ -82,11 +82,18 @@ fn argument(name: &str, value: &str) -> Argument {
 /// A variable that passes on another is declared like it. Its default and validation stay behind.
 /// Any other has the type `any`, since a narrower one would convert the value.
 fn variable(split: &Split, value: &Value) -> Vec<Argument> {
-    if value.symbol.class != Class::Variable {
-        let description = description(value, split.new_name(&value.symbol));
-        return vec![description, argument("type", "any")];
-    }
     let declarations = split.index.declarations(split.folder, &value.symbol);
+    if value.symbol.class != Class::Variable || declarations.is_empty() {
+        let description = description(value, split.new_name(&value.symbol));
+        let constant = split
+            .constants
+            .contains(&value.symbol)
+            .then(|| argument("const", "true"));
+        return [description, argument("type", "any")]
+            .into_iter()
+            .chain(constant)
+            .collect();
+    }
     // Terraform and OpenTofu each read their own declaration, and the value arrives converted and
     // marked by that one.
     let is_main = |it: &&Definition| split.file(it.file).role == Role::Main;

@@ -35,10 +35,10 @@ use why::Why;
 use wiring::Wiring;
 
 use super::editor::{Editor, SourceChange};
-use super::history::check_extraction;
+use super::history::history_of_extraction;
+use super::module_path::refuse_downloads;
 use super::moved_file::append_moved;
 use super::note::Note;
-use super::outcome::holds_objects;
 use super::refusal::Refusals;
 use super::request::{Extraction, Request};
 use crate::code::{Class, FolderId, Index, Position, Role, Symbol};
@@ -46,12 +46,14 @@ use crate::hcl::{Form, Step};
 
 pub fn extract(index: &Index, request: &Request) -> Result<SourceChange, Refusals> {
     let mut editor = Editor::new(index.sources);
+    let mut moved = Vec::new();
     for extraction in &request.extractions {
-        check_extraction(index, extraction, &mut editor);
+        moved.extend(history_of_extraction(index, extraction, &mut editor));
     }
+    let extracted = request.extractions.iter().map(|it| (it.folder, &it.from));
+    refuse_downloads(index.sources, extracted, &mut editor);
     split_folders(index, request, &mut editor);
-    let moved = request.extractions.iter().filter_map(Extraction::moved);
-    let moved: Vec<_> = moved.filter(|it| holds_objects(&it.from)).collect();
+
     append_moved(index.sources, &moved, &mut editor);
     editor.finish()
 }

@@ -94,6 +94,7 @@ impl<'a> Ports<'a> {
         let outer = origin.filter(|_| value.symbol.class == Class::Variable);
         let is_marked = |it: &Definition, mark| is_set(std::slice::from_ref(it), mark);
         if is_marked(variable, "ephemeral") != is_ephemeral
+            || self.split.constants.contains(&value.symbol) && !is_marked(variable, "const")
             || is_marked(variable, "sensitive")
                 && !outer.is_some_and(|it| is_marked(it, "sensitive"))
             || replaces_null(variable.block) && !outer.is_some_and(|it| refuses_null(it.block))

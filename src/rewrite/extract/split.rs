@@ -1,11 +1,11 @@
 //! How one module is split: which of its blocks and locals go into which module.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
 use super::surroundings::{Surroundings, Survey};
-use super::target::{Target, only_declaration, plain_declaration};
+use super::target::{Target, is_set, only_declaration, plain_declaration};
 use super::why::Why;
 use crate::addr::{Name, Place};
 use crate::code::{Class, Definition, FileId, FolderId, Index, KeyKind, SourceFile, Symbol, Use};
@@ -29,6 +29,8 @@ pub struct Split<'a> {
     pub absolute_path: String,
     pub targets: Vec<Target<'a>>,
     pub movers: BTreeMap<Symbol, Mover<'a>>,
+    /// The variables and locals that feed a `const` variable of a call that leaves.
+    pub constants: BTreeSet<&'a Symbol>,
     /// Where each mover's declaration starts, with its end and its target.
     spans: BTreeMap<(FileId, usize), (usize, TargetId)>,
     surveys: BTreeMap<FileId, Survey<'a>>,
@@ -71,6 +73,7 @@ impl<'a> Split<'a> {
             return None;
         }
         split.add_locals();
+        split.find_constants();
         Some(split)
     }
 
@@ -84,6 +87,7 @@ impl<'a> Split<'a> {
             folder,
             targets: Vec::new(),
             movers: BTreeMap::new(),
+            constants: BTreeSet::new(),
             spans: BTreeMap::new(),
             surveys: native
                 .map(|file| (*file, Survey::of(&sources.files[*file])))
@@ -133,6 +137,28 @@ impl<'a> Split<'a> {
                 {
                     self.add(symbol, local, target, symbol);
                     pending.push((local, target));
+                }
+            }
+        }
+    }
+
+    /// `init` needs these values, and Terraform lets it use only a variable that is declared `const`.
+    fn find_constants(&mut self) {
+        let mut pending = Vec::new();
+        for (symbol, mover) in self.movers.iter().filter(|(it, _)| it.class == Class::Call) {
+            for argument in &mover.declaration.block.body.attributes {
+                let variable = Symbol::new(Class::Variable, "", &argument.name.text);
+                if is_set(self.inside(&symbol.name, &variable), "const") {
+                    pending.push((mover.declaration.file, argument.span()));
+                }
+            }
+        }
+        while let Some((file, span)) = pending.pop() {
+            for Use { symbol, .. } in self.index.uses_in(file, &span) {
+                if self.constants.insert(symbol)
+                    && let Some(local) = self.movers.get(symbol)
+                {
+                    pending.push((local.declaration.file, local.declaration.span()));
                 }
             }
         }

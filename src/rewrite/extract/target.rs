@@ -1,9 +1,11 @@
 //! The module that blocks go into: a call that exists, or one that is to be written.
 
+use std::path::Path;
+
 use super::surroundings::is_single;
 use super::why::Why;
 use crate::addr::{Name, Place};
-use crate::code::{Codebase, Definition, FolderId, Index, Symbol, in_folder};
+use crate::code::{Codebase, Definition, FolderId, Index, Symbol, in_folder, is_local_source};
 use crate::rewrite::editor::Editor;
 
 pub struct Target<'a> {
@@ -40,7 +42,9 @@ impl<'a> Target<'a> {
         editor: &mut Editor,
     ) -> Option<Self> {
         let sources = index.sources;
-        if new_source.is_some_and(|source| !is_relative_path(source)) {
+        if new_source
+            .is_some_and(|source| !is_relative_path(&sources.folders[parent].real_path, source))
+        {
             editor.refuse(asked_at, Why::SourceNotLocal);
             return None;
         }
@@ -97,6 +101,11 @@ impl<'a> Target<'a> {
         file_in(self.sources, &self.path, stem)
     }
 
+    /// The way from an absolute path to its folder.
+    pub fn way_from(&self, path: &str) -> String {
+        way(path, &self.absolute_path)
+    }
+
     /// The way from its folder to an absolute path.
     pub fn way_to(&self, path: &str) -> String {
         way(&self.absolute_path, path)
@@ -134,14 +143,12 @@ impl<'a> Existing<'a> {
                 }
             }
         }
-        let units = sources
-            .units
-            .iter()
-            .filter(|(_, runs)| *runs == folder)
-            .map(|(unit, _)| &unit.place);
-        for place in units.chain(&sources.folders[folder].unsure_callers) {
+        let units = sources.units.iter().filter(|(_, runs)| *runs == folder);
+        let units = units.map(|(unit, _)| (&unit.place, Why::RunByUnit(name.clone())));
+        let unsure = sources.folders[folder].unsure_callers.iter();
+        for (place, why) in units.chain(unsure.map(|it| (it, Why::MayBeShared(name.clone())))) {
             is_shared = true;
-            editor.refuse(place.clone(), Why::Shared(name.clone()));
+            editor.refuse(place.clone(), why);
         }
         (!is_shared).then_some(Self { folder, call })
     }
@@ -193,8 +200,17 @@ pub fn file_in(sources: &Codebase, folder: &str, stem: &str) -> String {
     path + ".tf"
 }
 
-fn is_relative_path(source: &str) -> bool {
-    !source.starts_with(['/', '\\']) && !source.contains(':')
+/// Without `./`, a path such as `github.com/acme/db` or `acme/db/aws` reads as the address of a published
+/// module, unless its first folder exists.
+fn is_relative_path(caller: &Path, source: &str) -> bool {
+    let parts: Vec<&str> = source.split('/').filter(|it| !it.is_empty()).collect();
+    let may_be_published = |first: &&str| {
+        (first.contains('.') || parts.len() == 3 || source.contains("//"))
+            && !caller.join(first).is_dir()
+    };
+    !source.starts_with(['/', '\\'])
+        && !source.contains([':', '?'])
+        && (is_local_source(source) || !parts.first().is_some_and(may_be_published))
 }
 
 /// A relative path as Terraform needs it, to tell it from the address of a package.

@@ -13,11 +13,19 @@ pub enum Why {
     Repeated(Name),
     #[error("this call has the same source as module.{0}, and would get the blocks too")]
     Shared(Name),
+    #[error("this Terragrunt unit has the same source as module.{0}, and would get the blocks too")]
+    RunByUnit(Name),
+    #[error(
+        "cannot tell whether this has the same source as module.{0}: the source is computed, or a file here cannot be parsed"
+    )]
+    MayBeShared(Name),
     #[error("module.{0} takes blocks, and in the same run it moves or gives blocks away")]
     Busy(Name),
     #[error("{0} already holds Terraform files, or is meant for another module of this run")]
     FolderTaken(String),
-    #[error("--source is not a relative path to a folder")]
+    #[error(
+        "--source is not a relative path to a folder, and blocks cannot be put into a published module"
+    )]
     SourceNotLocal,
     #[error("module.{0} already has a source, and it is not the one of --source")]
     SourceDiffers(Name),
@@ -63,6 +71,8 @@ impl Why {
             }
             Self::Repeated(_)
             | Self::Shared(_)
+            | Self::RunByUnit(_)
+            | Self::MayBeShared(_)
             | Self::Overridden(_)
             | Self::Deferred { .. }
             | Self::ProviderDiffers { .. } => "extract the blocks into a new module",

@@ -70,7 +70,9 @@ impl<'a> Wiring<'a> {
             edits.refuse_use(used, Why::Targeted(symbol.clone()));
         } else if let (Class::Builtin, Some(user)) = (symbol.class, user) {
             self.follow_builtin(used, user, edits);
-        } else if split.index.declarations(split.folder, symbol).is_empty() {
+        } else if !may_be_generated(symbol)
+            && split.index.declarations(split.folder, symbol).is_empty()
+        {
             edits.refuse_use(used, Why::NotAValue(symbol.clone()));
         } else if let Some((end, inner)) = user.and_then(|it| own_output(split, used, it)) {
             edits.edit_use(used, used.span.start..end, inner);
@@ -186,6 +188,12 @@ fn concerned<'a>(split: &'a Split<'a>) -> Vec<&'a Use<'a>> {
         (turn, used.file, used.span.start)
     });
     uses
+}
+
+/// Terragrunt's `generate` blocks add variables and locals that no file of the folder declares. Those are
+/// passed in whole, which needs nothing from their declarations.
+fn may_be_generated(symbol: &Symbol) -> bool {
+    matches!(symbol.class, Class::Variable | Class::Local)
 }
 
 /// Such a run evaluates a module's output only if a target or an output of the root needs it.

@@ -5,6 +5,7 @@ mod damaged;
 mod history;
 mod refusals;
 mod renames;
+mod repository;
 mod round_trips;
 
 use super::testing::*;

@@ -187,10 +187,12 @@ fn every_file_that_does_not_parse_is_named() {
 }
 
 #[test]
-fn a_file_that_two_modules_read_through_a_link_is_not_edited() {
+fn no_block_is_extracted_from_a_file_that_another_module_links_to() {
     let root = folder_with(&[("a.tf", A), ("call.tf", CHILD), ("m/empty.tf", "")]);
     std::os::unix::fs::symlink("../a.tf", root.path().join("m/a.tf")).unwrap();
-    let error = rewrite_in(root.path(), &[("t.a", "t.b")]).err().unwrap();
+    let error = rewrite_in(root.path(), &[("t.a", "module.n.t.a")])
+        .err()
+        .unwrap();
     assert!(error.to_string().contains("also read as m/a.tf"), "{error}");
 }
 

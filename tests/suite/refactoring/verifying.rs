@@ -118,7 +118,8 @@ output "id" {{
 }}
 "#
     );
-    let app = "resource \"terraform_data\" \"db\" {\n  input = path.module\n}\n";
+    let app =
+        "resource \"terraform_data\" \"db\" {\n  input = file(\"${path.module}/main.tf\")\n}\n";
     let sandbox = with_files(&[("root/main.tf", &main), ("app/main.tf", app)]);
     sandbox.apply("terraform -chdir=root");
     let before = everything(&sandbox);

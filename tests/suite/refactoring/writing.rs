@@ -77,7 +77,7 @@ fn links_and_permissions_are_kept() {
     set_mode(&sandbox, "shared/main.tf", 0o660);
     let run = sandbox.tfs(&format!("{RENAME} -C root -y"));
     run.ok()
-        .says("main.tf is a symbolic link")
+        .says("main.tf and ../shared/main.tf are one file")
         .says("outputs.tf has hard links");
     assert!(sandbox.path("root/main.tf").is_symlink());
     assert!(file(&sandbox, "shared/main.tf").contains("\"b\""));
