@@ -130,14 +130,9 @@ impl Roots<'_> {
             "terraform -chdir={} init",
             shell_word(folder.real_path.display())
         );
-        let error = match error.kind() {
-            // Its hint offers --state, which is for the named root.
-            kind @ ErrorKind::Configuration => kind.because(error.to_string()),
-            _ => error,
-        };
-        error
-            .at(place)
-            .hint(format!("run `{init}`, then run this again"))
+        // The error's own hints do not name the folder, and may offer --state, which is for the named root.
+        let error = error.kind().because(error.to_string()).at(place);
+        error.hint(format!("run `{init}`, then run this again"))
     }
 
     /// The users of the edited code that no scratch plan can show.
