@@ -16,6 +16,7 @@ pub mod moved;
 mod names;
 mod provider_names;
 mod providers;
+mod readers;
 mod reference;
 mod remote_states;
 mod removed;
@@ -45,6 +46,7 @@ pub use names::{
 };
 pub use provider_names::LocalName as ProviderLocalName;
 pub use providers::{Configured, Presence};
+pub use readers::readers_of;
 pub use reference::{Reference, Subject};
 pub use remote_states::REMOTE_STATE;
 pub use removed::Removed;

@@ -34,6 +34,8 @@ pub(super) struct Repository {
     /// The folders that link to each configuration file, by its real path.
     linkers: HashMap<PathBuf, Vec<PathBuf>>,
     pub units: Vec<Unit>,
+    /// The folders whose files mention `terraform_remote_state`.
+    pub state_readers: BTreeSet<PathBuf>,
 }
 
 /// The top of the git work tree around a folder, or else the nearest folder that holds all the paths.
@@ -81,6 +83,9 @@ impl Repository {
         }
         let stored = Disk.read(path).unwrap_or_default();
         let text = text::decode_lossy(&stored);
+        if text.contains("terraform_remote_state") {
+            self.state_readers.insert(folder.to_owned());
+        }
         if !text.contains("module") {
             return;
         }

@@ -66,6 +66,15 @@ impl Sketch {
         self.end.is_none().then_some(&self.start)
     }
 
+    pub fn may_be(&self, text: &str) -> bool {
+        let rest = text.strip_prefix(&self.start);
+        rest.is_some_and(|rest| {
+            self.end
+                .as_ref()
+                .map_or(rest.is_empty(), |end| rest.ends_with(end))
+        })
+    }
+
     fn append(&mut self, next: Self) {
         let last = self.end.as_mut().unwrap_or(&mut self.start);
         if last.len() + next.start.len() > LONGEST {

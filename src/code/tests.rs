@@ -225,3 +225,33 @@ fn a_backend_block_must_agree_with_what_init_recorded() {
             .contains("not initialised")
     );
 }
+
+#[test]
+fn the_readers_of_an_output_are_found_by_their_backend_or_their_dependency() {
+    let reader = |key: &str| {
+        format!(
+            "data \"terraform_remote_state\" \"n\" {{\n backend = \"s3\"\n config = {{ bucket = var.b, key = \"{key}\" }}\n}}\nlocals {{ a = data.terraform_remote_state.n.outputs.id }}"
+        )
+    };
+    let (root, _) = directory(&[
+        (".git/HEAD", ""),
+        (
+            "net/main.tf",
+            "terraform {\n backend \"s3\" {\n bucket = \"b\"\n key = \"prod/net\"\n }\n}",
+        ),
+        ("app/main.tf", &reader("${var.stage}/net")),
+        ("other/main.tf", &reader("prod/db")),
+        (
+            "live/net/terragrunt.hcl",
+            "terraform { source = \"../..//net\" }",
+        ),
+        (
+            "live/db/terragrunt.hcl",
+            "dependency \"n\" { config_path = \"../net\" }\ninclude {}\ninputs = { a = dependency.n.outputs.id }",
+        ),
+    ]);
+    let code = Codebase::of_module(&Disk, &root.path().join("net"), Tool::Terraform);
+    let readers = readers_of(&code.unwrap().unwrap()).unwrap();
+    let places: Vec<String> = readers["id"].iter().map(ToString::to_string).collect();
+    assert_eq!(places, ["../app/main.tf:5", "../live/db/terragrunt.hcl:3"]);
+}

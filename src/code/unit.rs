@@ -11,7 +11,7 @@ use super::names::holds_configuration;
 use super::sketch::{Sketch, Target};
 use super::symbol::{Class, Symbol};
 use crate::addr::Place;
-use crate::hcl::{Expression, Form};
+use crate::hcl::{Block, Expression, Form};
 use crate::paths::{normalised, real_path};
 
 pub(super) const UNIT_FILES: [&str; 2] = ["terragrunt.hcl", "terragrunt.hcl.json"];
@@ -20,6 +20,9 @@ const MOST_NAMES: usize = 256;
 
 #[derive(Clone)]
 pub struct Unit {
+    pub real_path: PathBuf,
+    /// The name of each `dependency` block whose path is known, with the real path of that unit.
+    pub(super) dependencies: Vec<(String, PathBuf)>,
     /// Its own file, and then those that it includes. A file that cannot be read is left out.
     pub files: Vec<Arc<SourceFile>>,
     /// The line of its `source`, or else its file. The path is absolute.
@@ -52,6 +55,8 @@ impl<'a> UnitReader<'a> {
         let mut paths = UNIT_FILES.into_iter().map(|name| folder.join(name));
         let path = paths.find(|path| path.is_file())?;
         let mut unit = Unit {
+            real_path: folder.to_owned(),
+            dependencies: Vec::new(),
             files: Vec::new(),
             place: Place {
                 file: path.to_string_lossy().into_owned(),
@@ -67,6 +72,19 @@ impl<'a> UnitReader<'a> {
         let is_whole = included.iter().all(Option::is_some);
         let has_includes = !included.is_empty();
         unit.files = [Some(own)].into_iter().chain(included).flatten().collect();
+        for file in &unit.files {
+            let dependency = |block: &Block| {
+                let path = self
+                    .paths_in(folder, file, &unit.files)
+                    .sketch(block.body.value_of("config_path")?);
+                Some((
+                    block.labels.first()?.text.clone(),
+                    real_path(&folder.join(path.text()?)),
+                ))
+            };
+            unit.dependencies
+                .extend(file.body.blocks_of("dependency").filter_map(dependency));
+        }
         // The unit's own source wins, and then that of the last include.
         let mut by_rank = unit
             .files
@@ -99,7 +117,7 @@ impl<'a> UnitReader<'a> {
     }
 
     fn included_by(&mut self, folder: &Path, own: &SourceFile) -> Vec<Option<Arc<SourceFile>>> {
-        let read = |include: &crate::hcl::Block| {
+        let read = |include: &Block| {
             let path = self
                 .paths_in(folder, own, &[])
                 .sketch(include.body.value_of("path")?);

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 
 use super::versions::{Baseline, Hook, Version, Versions};
 use crate::addr::Place;
-use crate::code::{Codebase, Tool, is_configuration_file};
+use crate::code::{Codebase, Tool, is_configuration_file, readers_of};
 use crate::error::{Error, ErrorKind, Result};
 use crate::infer::upgrade::{
     self, Allowed, Finding, Kind, Part, Report, SUBMODULES, Subject, Submodule,
@@ -105,7 +105,8 @@ impl Checker {
             if let Some(old_code) = old.read(Tool::OpenTofu)? {
                 let code = code.ok_or_else(no_module)?;
                 leave_out_internal(&mut folders, &old, &old_code)?;
-                let report = self.compare((&old, &old_code), (&progress.new, &code))?;
+                let mut report = self.compare((&old, &old_code), (&progress.new, &code))?;
+                name_readers(&code, &mut report.findings)?;
                 progress.comparison.called =
                     code.folders.iter().map(|it| it.name.clone()).collect();
                 progress.parts.push(Part {
@@ -278,4 +279,24 @@ pub fn no_module_in(folder: &Path) -> Error {
         "is not a folder"
     };
     ErrorKind::Configuration.because(format!("{} {why}", folder.display()))
+}
+
+/// Adds to each lost output the places in the repository that read it from the module's state.
+fn name_readers(code: &Codebase, findings: &mut [Finding]) -> Result<()> {
+    let mut lost = findings
+        .iter_mut()
+        .filter(|it| it.kind == Kind::OutputRemoved)
+        .peekable();
+    if lost.peek().is_none() {
+        return Ok(());
+    }
+    let readers = readers_of(code)?;
+    for finding in lost {
+        if let Subject::Interface(output) = &finding.address
+            && let Some(places) = readers.get(&*output.name)
+        {
+            finding.message += &format!(", as at {}", crate::text::some_of(places, 5));
+        }
+    }
+    Ok(())
 }

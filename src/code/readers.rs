@@ -1,0 +1,137 @@
+//! Which other roots of the repository read a root's outputs, by `terraform_remote_state` or a Terragrunt `dependency`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use foldhash::HashSet;
+
+use super::codebase::Codebase;
+use super::declaration::Declaration;
+use super::file::SourceFile;
+use super::files::Disk;
+use super::names::Tool;
+use super::remote_states::REMOTE_STATE;
+use super::repository::{Repository, top_of};
+use super::sketch::{Sketch, Target};
+use super::symbol::Class;
+use crate::addr::Place;
+use crate::error::Result;
+use crate::hcl::{Block, Body, Expression, Mention, Step};
+use crate::paths::real_path;
+
+/// The arguments of a backend that tell its state from the others in the same store.
+const KEYS: [&str; 6] = [
+    "key",
+    "prefix",
+    "path",
+    "address",
+    "secret_suffix",
+    "schema_name",
+];
+/// The arguments that name the store.
+const STORES: [&str; 3] = ["bucket", "storage_account_name", "container_name"];
+
+/// The places that read each output, by its name. The paths start from the root.
+pub type Readers = BTreeMap<String, Vec<Place>>;
+
+/// A reader is left out if its way to the state is not written out.
+pub fn readers_of(code: &Codebase) -> Result<Readers> {
+    let root = &code.folders[Codebase::ROOT].real_path;
+    let repository = Repository::search(&top_of(root, std::iter::empty()))?;
+    let mut readers = Readers::new();
+    let mut add = |file: &SourceFile, path: &Path, holder: &[&str]| {
+        each_output(&file.body, holder, &mut |output, at| {
+            let place = Place {
+                file: code.name_of(path),
+                line: file.place(at).line,
+            };
+            readers.entry(output.to_owned()).or_default().push(place);
+        });
+    };
+    let units = repository.units.iter();
+    let runners =
+        units.filter(|it| matches!(&it.runs, Target::Exactly(path) if real_path(path) == *root));
+    let runners: HashSet<&Path> = runners.map(|it| &*it.real_path).collect();
+    for unit in &repository.units {
+        for (name, _) in unit
+            .dependencies
+            .iter()
+            .filter(|(_, it)| runners.contains(&**it))
+        {
+            for file in &unit.files {
+                add(file, Path::new(&file.path), &["dependency", name]);
+            }
+        }
+    }
+    let settings = code
+        .blocks(Codebase::ROOT)
+        .filter(|(_, it)| it.kind == "terraform");
+    let backend = settings
+        .flat_map(|(_, it)| it.body.blocks_of("backend"))
+        .last();
+    for folder in &repository.state_readers {
+        let Ok(Some(other)) = Codebase::of_module(&Disk, folder, Tool::OpenTofu) else {
+            continue;
+        };
+        for (symbol, block) in other.folders[Codebase::ROOT].of_class(Class::Data) {
+            if &*symbol.kind == REMOTE_STATE && reads(block, folder, backend, root) == Some(true) {
+                for (_, file) in other.files_in(Codebase::ROOT) {
+                    add(
+                        file,
+                        &folder.join(&file.path),
+                        &["data", REMOTE_STATE, &symbol.name],
+                    );
+                }
+            }
+        }
+    }
+    for places in readers.values_mut() {
+        places.sort();
+        places.dedup();
+    }
+    Ok(readers)
+}
+
+/// Whether a `terraform_remote_state` block in `folder` names the state of the root that has this backend block.
+fn reads(block: &Declaration, folder: &Path, backend: Option<&Block>, root: &Path) -> Option<bool> {
+    let kind = backend.map_or(Some("local"), |it| Some(&it.labels.first()?.text))?;
+    let own = |name| backend?.body.value_of(name)?.text();
+    let config = block.argument("config")?;
+    let given = |name| {
+        let mut value_of = |it: &Expression| match it.path().as_deref() {
+            Some("path.module" | "path.root") => Sketch::known("."),
+            _ => Sketch::unknown(),
+        };
+        Some(Sketch::of(config.field(name)?, &mut value_of))
+    };
+    block.argument("backend")?.text().filter(|it| *it == kind)?;
+    if kind == "local" {
+        let state = real_path(&root.join(own("path").unwrap_or("terraform.tfstate")));
+        return Some(real_path(&folder.join(given("path")?.text()?)) == state);
+    }
+    let agrees = |name| Some(given(name)?.may_be(own(name)?));
+    let has_key =
+        |name| agrees(name) == Some(true) && given(name).is_some_and(|it| it != Sketch::unknown());
+    Some(KEYS.into_iter().any(has_key) && STORES.into_iter().all(|it| agrees(it) != Some(false)))
+}
+
+/// Finds each `HOLDER.outputs.NAME`, and gives the name with the offset of its argument.
+fn each_output(body: &Body, holder: &[&str], found: &mut dyn FnMut(&str, usize)) {
+    for attribute in &body.attributes {
+        attribute.value.walk(&[], &mut |mention| {
+            if let Mention::Reference { first, steps, .. } = mention {
+                let fields = steps.iter().filter_map(|step| match step {
+                    Step::Field(name) => Some(name.text.as_str()),
+                    _ => None,
+                });
+                let words: Vec<&str> = [first].into_iter().chain(fields).collect();
+                if let Some(["outputs", output, ..]) = words.strip_prefix(holder) {
+                    found(output, attribute.name.span.start);
+                }
+            }
+        });
+    }
+    for block in &body.blocks {
+        each_output(&block.body, holder, found);
+    }
+}
