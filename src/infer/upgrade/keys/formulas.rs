@@ -228,18 +228,14 @@ impl<'a> Formulas<'a> {
 
     /// A conditional becomes a choice. The parts after its `:` may be the next conditional.
     fn operation(&mut self, mut operators: &[&str], mut parts: &[Id]) -> Id {
-        let mut plain = |operators: &[&str], parts: &[Id]| match parts {
-            [only] => *only,
-            _ => self.terms.apply(&operators.join(" "), parts),
-        };
         let mut branches = Vec::new();
         while let Some(at) = operators.iter().position(|it| *it == "?")
             && let Some((later, rest)) = operators.get(at + 2..).zip(parts.get(at + 2..))
         {
-            branches.push((plain(&operators[..at], &parts[..=at]), parts[at + 1]));
+            branches.push((self.terms.operation(&operators[..at], &parts[..=at]), parts[at + 1]));
             (operators, parts) = (later, rest);
         }
-        let last = plain(operators, parts);
+        let last = self.terms.operation(operators, parts);
         let choose = |otherwise, (condition, value)| match condition {
             Terms::TRUE => value,
             Terms::FALSE => otherwise,

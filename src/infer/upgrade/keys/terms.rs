@@ -89,6 +89,18 @@ impl Terms {
         self.add(Term::Apply(name.to_owned(), arguments.to_vec()))
     }
 
+    /// A comparison of two written values is its result, so that a default can decide a conditional.
+    pub fn operation(&mut self, operators: &[&str], parts: &[Id]) -> Id {
+        let is_written = |id: &Id| *id <= Self::NULL || self.text_of(*id).is_some();
+        match (operators, parts) {
+            (_, [only]) => *only,
+            ([sign @ ("==" | "!=")], [left, right]) if parts.iter().all(is_written) => {
+                if (left == right) == (*sign == "==") { Self::TRUE } else { Self::FALSE }
+            }
+            _ => self.apply(&operators.join(" "), parts),
+        }
+    }
+
     pub fn both(&mut self, first: Id, second: Id) -> Id {
         match (first, second) {
             (Self::TRUE, only) | (only, Self::TRUE) => only,
