@@ -154,7 +154,7 @@ pub fn in_homes(
     {
         places.push((&tree.folders[folder].name, Path::new()));
     }
-    let mut proposals = Vec::new();
+    let mut proposals = Vec::with_capacity(places.len() * moves.len());
     for (folder, home) in places {
         for (from, to) in moves.iter().filter(|(from, to)| from != to) {
             proposals.push(Proposal {

@@ -126,6 +126,17 @@ impl Finding {
         }
     }
 
+    pub(super) fn order(&self) -> impl Ord {
+        (
+            self.severity,
+            &self.file,
+            self.line,
+            &self.address,
+            self.kind,
+            &self.message,
+        )
+    }
+
     pub fn allow(&mut self) {
         (self.severity, self.allowed) = (Severity::Note, true);
         self.message += " (allowed)";

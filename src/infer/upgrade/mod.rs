@@ -21,11 +21,9 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-
 pub use allowed::Allowed;
-pub use finding::{Finding, Kind, Proposal, Report, SUBMODULES, Severity, Subject, Submodule};
-use foldhash::HashSet;
+pub use finding::{Finding, Kind, Proposal, Report, SUBMODULES, Subject, Submodule};
+use foldhash::{HashMap, HashSet};
 pub use published::{Part, join};
 use round::Entry;
 use survey::Survey;
@@ -49,9 +47,9 @@ struct Versions<'a> {
     budget: Budget,
 }
 
-/// The findings of all rounds, by the old block that they are about.
+/// The findings of all rounds.
 #[derive(Default)]
-struct Ledger(BTreeMap<(Place, Option<Symbol>), Vec<Entry>>);
+struct Ledger(Vec<Entry>);
 
 pub fn compare(old: &Codebase, new: &Codebase, allowed: &mut Allowed) -> Result<Report> {
     let mut ledger = Ledger::default();
@@ -83,20 +81,12 @@ pub fn compare(old: &Codebase, new: &Codebase, allowed: &mut Allowed) -> Result<
             break;
         }
     }
-    let entries = ledger.0.into_values().flatten();
+    let entries = ledger.0.into_iter();
     let mut findings: Vec<Finding> = entries
         .map(|it| it.finding)
         .chain(interface::breaks(old, new, allowed))
         .collect();
-    findings.sort_by_cached_key(|it| {
-        (
-            it.severity,
-            it.file.clone(),
-            it.line,
-            it.address.clone(),
-            it.kind,
-        )
-    });
+    findings.sort_unstable_by(|a, b| a.order().cmp(&b.order()));
     findings.dedup_by(|a, b| (&a.message, &a.file, a.line) == (&b.message, &b.file, b.line));
     moves.sort();
     Ok(Report { findings, moves })
@@ -104,25 +94,31 @@ pub fn compare(old: &Codebase, new: &Codebase, allowed: &mut Allowed) -> Result<
 
 impl Ledger {
     /// Takes a round's entries. A later round adds the losses that were hidden or not understood.
-    fn add(&mut self, entries: Vec<Entry>, is_first: bool) {
-        let is_breaking = |entry: &Entry| entry.finding.severity == Severity::Breaking;
-        let mut round = Self::default();
-        for entry in entries.into_iter().filter(|it| is_first || is_breaking(it)) {
-            round.0.entry(entry.about.clone()).or_default().push(entry);
+    fn add(&mut self, mut entries: Vec<Entry>, is_first: bool) {
+        if is_first {
+            self.0 = entries;
+            return;
         }
-        for (about, entries) in &mut self.0 {
-            for entry in entries {
-                entry.finding.has_move = is_breaking(entry) && !round.0.contains_key(about);
+        entries.retain(|it| it.finding.is_breaking());
+        // For each old block that still breaks, whether this round has a cure for it.
+        let mut has_cure = HashMap::<_, bool>::default();
+        for entry in &entries {
+            *has_cure.entry(entry.about.clone()).or_default() |= !entry.proposals.is_empty();
+        }
+        let mut is_known = HashSet::default();
+        for entry in self.0.iter_mut().filter(|it| it.finding.is_breaking()) {
+            let later = has_cure.get(&entry.about);
+            entry.finding.has_move = later.is_none();
+            if later.is_some_and(|has_cure| !has_cure || !entry.proposals.is_empty()) {
+                is_known.insert(entry.about.clone());
             }
         }
-        let has_cure = |entries: &[Entry]| entries.iter().any(|it| !it.proposals.is_empty());
-        for (about, entries) in round.0 {
-            let known = self.0.entry(about).or_default();
-            if !known.iter().any(is_breaking) || !has_cure(known) && has_cure(&entries) {
-                known.retain(|it| !is_breaking(it));
-                known.extend(entries);
-            }
-        }
+        entries.retain(|it| !is_known.contains(&it.about));
+        let is_replaced =
+            |it: &Entry| has_cure.contains_key(&it.about) && !is_known.contains(&it.about);
+        self.0
+            .retain(|it| !it.finding.is_breaking() || !is_replaced(it));
+        self.0.extend(entries);
     }
 }
 

@@ -32,7 +32,8 @@ pub fn entries(versions: &Versions, survey: &Survey, allowed: &mut Allowed) -> V
             .or_default()
             .push(gone);
     }
-    let mut entries = Vec::new();
+    let drafts = survey.visits.iter().map(|it| it.outcome.drafts.len());
+    let mut entries = Vec::with_capacity(drafts.sum());
     for (at, visit) in survey.visits.iter().enumerate() {
         for (number, draft) in visit.outcome.drafts.iter().enumerate() {
             let mut entry = Entry::new(draft, &visit.routes, allowed);

@@ -135,7 +135,7 @@ impl<'a> Walk<'a> {
                     for fate in fates.into_iter().filter(Fate::arrives) {
                         self.arrivals
                             .entry(labels(&fate.trace.end))
-                            .or_default()
+                            .or_insert_with(|| Vec::with_capacity(1))
                             .push(fate);
                     }
                 }

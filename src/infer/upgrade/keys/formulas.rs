@@ -232,7 +232,10 @@ impl<'a> Formulas<'a> {
         while let Some(at) = operators.iter().position(|it| *it == "?")
             && let Some((later, rest)) = operators.get(at + 2..).zip(parts.get(at + 2..))
         {
-            branches.push((self.terms.operation(&operators[..at], &parts[..=at]), parts[at + 1]));
+            branches.push((
+                self.terms.operation(&operators[..at], &parts[..=at]),
+                parts[at + 1],
+            ));
             (operators, parts) = (later, rest);
         }
         let last = self.terms.operation(operators, parts);

@@ -95,7 +95,11 @@ impl Terms {
         match (operators, parts) {
             (_, [only]) => *only,
             ([sign @ ("==" | "!=")], [left, right]) if parts.iter().all(is_written) => {
-                if (left == right) == (*sign == "==") { Self::TRUE } else { Self::FALSE }
+                if (left == right) == (*sign == "==") {
+                    Self::TRUE
+                } else {
+                    Self::FALSE
+                }
             }
             _ => self.apply(&operators.join(" "), parts),
         }

@@ -63,7 +63,11 @@ fn another_spelling_or_other_values_keep_the_keys() {
     );
     expect("var.map", "{ for k, v in var.map : k => v.size }", &[]);
     expect("var.map", "toset(keys(var.map))", &[]);
-expect("var.map", "{ for k, v in var.map : (var.prefix == \"\" ? k : v) => v }", &[]);
+    expect(
+        "var.map",
+        "{ for k, v in var.map : (var.prefix == \"\" ? k : v) => v }",
+        &[],
+    );
     expect("var.map", "merge(var.map, var.other, var.extra)", &[]);
     expect("var.other.names", "toset(var.other.names)", &[]);
     expect("var.set", "{ for name in var.set : name => 1 }", &[]);
