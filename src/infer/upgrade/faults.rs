@@ -1,8 +1,8 @@
 //! The findings about the `moved` and `removed` blocks of a folder, whatever the old version had.
 
-use super::Versions;
 use super::draft::Draft;
 use super::finding::Kind;
+use super::versions::Versions;
 use crate::code::FolderId;
 use crate::code::moved::path::{Path, labels, land};
 use crate::code::moved::{Fault, FaultKind, Statement, Statements};

@@ -2,10 +2,10 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Versions;
 use super::bodies::{Renames, Spellings, spell};
 use super::draft::Cure;
 use super::survey::{MOST_ROUTES, Survey};
+use super::versions::Versions;
 use crate::addr::Name;
 use crate::code::moved::path::{Path, breadth, child, instances_in, labels, parent};
 use crate::code::{Class, Codebase, Declaration, FolderId, Symbol};

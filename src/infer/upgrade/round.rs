@@ -2,11 +2,11 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Versions;
 use super::allowed::Allowed;
 use super::cures::{candidate, in_homes, keyed_candidates, to_block, to_partner};
 use super::draft::{Cure, DESTROYED, Draft};
 use super::finding::{Finding, Kind, Proposal, Severity, Subject};
+use super::versions::Versions;
 
 use super::pairing::{Gone, Pairing};
 use super::scope::Route;

@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 
-use super::Versions;
 use super::draft::Draft;
+use super::versions::Versions;
 use crate::addr::Key;
 use crate::code::moved::path::{
     Landing, Path, Slot, Step, breadth, child, instances_in, labels, land, with_last,

@@ -2,11 +2,11 @@
 
 use foldhash::HashMap;
 
-use super::Versions;
 use super::draft::Draft;
 use super::faults::faults_in;
 use super::keys;
 use super::scope::{Outcome, Route, Scope, compare_scope};
+use super::versions::Versions;
 use crate::code::Codebase;
 use crate::code::Symbol;
 use crate::code::moved::path::{child, labels, whole};

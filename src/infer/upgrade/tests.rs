@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::code::tests::directory;
-use crate::code::{Disk, Tool};
+use crate::code::{Codebase, Disk, Tool};
 
 const OPTIONAL: &str = "count = var.on ? 1 : 0";
 const OPEN_COUNT: &str = "count = var.n";

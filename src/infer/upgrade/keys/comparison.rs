@@ -10,10 +10,10 @@ use crate::addr::Key;
 use crate::code::moved::path::{Path, Slot, Step, labels, parent, whole, with_last};
 use crate::code::{Declaration, KeyKind};
 use crate::error::Result;
-use crate::infer::upgrade::Versions;
 use crate::infer::upgrade::draft::{DESTROYED, Draft};
 use crate::infer::upgrade::finding::Kind;
 use crate::infer::upgrade::scope::{Outcome, Repeated, Route, Scope};
+use crate::infer::upgrade::versions::Versions;
 
 /// The most changes that one call passes up. The breaking ones come first.
 const MOST_CHANGES: usize = 1000;
