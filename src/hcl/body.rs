@@ -43,6 +43,9 @@ impl Scanner<'_> {
                 return Err(self.fault("expected a line break after the argument or block"));
             }
         }
+        // Most bodies are small, and a list starts with room for four.
+        body.attributes.shrink_to_fit();
+        body.blocks.shrink_to_fit();
         Ok(body)
     }
 
