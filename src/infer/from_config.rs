@@ -299,6 +299,13 @@ fn conclude(items: &[Item], config: &Codebase) -> Findings {
             // Terraform reads a data source again wherever it is declared.
             Verdict::Doubt(_) | Verdict::LeftToTerraform => continue,
             Verdict::Undeclared | Verdict::KeyDropped if !is_managed(&item) => {}
+            Verdict::KeyDropped
+                if item.at.key.is_none() && *item.at.module() == item.at.module().keyless() =>
+            {
+                findings
+                    .going
+                    .push(going(item, "enabled = false turns it off"));
+            }
             Verdict::KeyDropped => findings
                 .going
                 .push(going(item, "its count or for_each no longer has this key")),
