@@ -1,6 +1,6 @@
 //! The folders that were read, and the questions that can be asked of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -35,6 +35,8 @@ pub struct Codebase {
     pub gaps: Vec<Error>,
     /// The tool whose files were read, where that is known.
     pub tool: Option<Tool>,
+    /// For an edit, the real paths of the folders whose users were looked for.
+    pub(super) changing: BTreeSet<PathBuf>,
     pub(super) file_by_path: HashMap<String, FileId>,
     pub(super) folder_by_real_path: HashMap<PathBuf, FolderId>,
 }

@@ -2,9 +2,10 @@
 //! file, and parses only the value after each `source`.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::files::{Disk, Files};
 use super::names::configuration_files;
@@ -17,6 +18,9 @@ use crate::paths::real_path;
 use crate::{interrupt, text};
 
 const MOST_FOLDERS: usize = 200_000;
+
+/// The device and the inode, which all names of a file share.
+type FileIdentity = (u64, u64);
 
 /// A `source` in a folder's configuration. It may stand in a comment, or in another kind of block.
 pub(super) struct Sighting {
@@ -31,8 +35,8 @@ pub(super) struct Sighting {
 pub(super) struct Repository {
     exact: HashMap<PathBuf, Vec<Sighting>>,
     computed: Vec<Sighting>,
-    /// The folders that link to each configuration file, by its real path.
-    linkers: HashMap<PathBuf, Vec<PathBuf>>,
+    /// The folders that have each configuration file through a symbolic or a hard link.
+    linkers: HashMap<FileIdentity, Vec<PathBuf>>,
     pub units: Vec<Unit>,
     /// The folders whose files mention `terraform_remote_state`.
     pub state_readers: BTreeSet<PathBuf>,
@@ -77,9 +81,13 @@ impl Repository {
     }
 
     fn add_file(&mut self, folder: &Path, path: &Path, is_link: bool) {
-        if is_link {
-            let linkers = self.linkers.entry(real_path(path)).or_default();
-            linkers.push(folder.to_owned());
+        if let Ok(file) = path.metadata()
+            && (is_link || file.nlink() > 1)
+        {
+            self.linkers
+                .entry((file.dev(), file.ino()))
+                .or_default()
+                .push(folder.to_owned());
         }
         let stored = Disk.read(path).unwrap_or_default();
         let text = text::decode_lossy(&stored);
@@ -120,28 +128,32 @@ impl Repository {
     }
 
     /// The other folders that have one of these files under a link, or as the file that a link leads to.
-    pub fn sharers_of<'a>(
-        &'a self,
-        real_files: impl Iterator<Item = &'a Path>,
-    ) -> BTreeSet<&'a Path> {
+    pub fn sharers_of<'a>(&self, real_files: impl Iterator<Item = &'a Path>) -> BTreeSet<PathBuf> {
         let mut sharers = BTreeSet::new();
-        for file in real_files {
-            if let Some(linkers) = self.linkers.get(file) {
-                sharers.extend(linkers.iter().map(PathBuf::as_path).chain(file.parent()));
+        for path in real_files.filter(|_| !self.linkers.is_empty()) {
+            let identity = path.metadata().ok().map(|it| (it.dev(), it.ino()));
+            if let Some(linkers) = identity.and_then(|it| self.linkers.get(&it)) {
+                sharers.extend(
+                    linkers
+                        .iter()
+                        .cloned()
+                        .chain(path.parent().map(Path::to_owned)),
+                );
             }
         }
         sharers
     }
 
     /// These folders, and every folder that may call one of them at any depth.
-    pub fn with_callers<'a>(&'a self, mut pending: Vec<&'a Path>) -> BTreeSet<&'a Path> {
-        let mut reached = HashSet::default();
+    pub fn with_callers(&self, mut pending: Vec<PathBuf>) -> BTreeSet<PathBuf> {
+        let mut reached = BTreeSet::new();
         while let Some(folder) = pending.pop() {
-            if reached.insert(folder) {
-                pending.extend(self.sightings_of(folder).map(|it| it.folder.as_path()));
+            if !reached.contains(&folder) {
+                pending.extend(self.sightings_of(&folder).map(|it| it.folder.clone()));
+                reached.insert(folder);
             }
         }
-        reached.into_iter().collect()
+        reached
     }
 }
 

@@ -24,6 +24,7 @@ mod refusal;
 mod rename;
 mod request;
 
+mod scope;
 mod splice;
 
 #[cfg(test)]
@@ -38,3 +39,4 @@ pub use note::Note;
 pub use outcome::{ChangedFile, Move, Rewrite};
 pub use refactor::{refactor, write_moved};
 pub use refusal::Refusal;
+pub use scope::may_change;

@@ -23,9 +23,10 @@ pub fn rewrite_in(root: &std::path::Path, pairs: &[(&str, &str)]) -> Result<Rewr
     let pairs = pairs
         .iter()
         .map(|(from, to)| Pair::parse(from, to, None).unwrap());
+    let pairs: Vec<Pair> = pairs.collect();
     Ok(refactor(
-        &Codebase::to_edit(root)?,
-        &pairs.collect::<Vec<_>>(),
+        &Codebase::to_edit(root, super::may_change(&pairs))?,
+        &pairs,
         None,
     )?)
 }

@@ -34,6 +34,7 @@ PARTS = [
     "journal",
     "check",
     "refactor",
+    "monorepo",
 ]
 
 
@@ -53,6 +54,8 @@ def run_part(part: str, options: argparse.Namespace, folder: Path, environment: 
             checking.scale(folder, environment)
         case "refactor":
             refactoring.scale(folder, options.files, environment)
+        case "monorepo":
+            refactoring.monorepo(folder, options.files, environment)
         case "secret":
             inputs.secret(folder, environment)
         case "loop":

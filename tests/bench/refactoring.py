@@ -46,3 +46,15 @@ def scale(folder: Path, most: int, environment: dict[str, str]) -> None:
     ]:
         few, many = (median_cpu(folder / str(files), files, target, environment) for files in sizes)
         print(f"| {label} | {few:.3f} → {many:.3f} ({many / few:.1f}×) |", flush=True)
+
+
+def monorepo(folder: Path, files: int, environment: dict[str, str]) -> None:
+    """Roots of ten files each call one module. An edit of that module loads them all."""
+    (folder / ".git").mkdir(parents=True)
+    write_module(folder / "shared", 1)
+    for root in range(files // 10):
+        write_module(folder / f"roots/{root}", 9)
+        (folder / f"roots/{root}/call.tf").write_text('module "shared" {\n  source = "../../shared"\n}\n')
+    print(f"| A rename in a repository of {files:,} files | CPU seconds |\n|---|---|")
+    for label, module, count in [("In a module that every root calls", "shared", 1), ("In one root", "roots/0", 9)]:
+        print(f"| {label} | {median_cpu(folder / module, count, 'terraform_data.renamed*', environment):.3f} |")

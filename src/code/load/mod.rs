@@ -5,7 +5,8 @@ mod folders;
 mod modules;
 mod users;
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use folders::Loader;
 
@@ -13,6 +14,7 @@ use super::codebase::Codebase;
 use super::files::{Disk, Files, Overlay};
 use super::manifest::Manifest;
 use super::names::{Directory, Tool};
+use crate::addr::Module;
 use crate::error::{Error, ErrorKind, Result};
 use crate::paths::real_path;
 
@@ -40,10 +42,18 @@ impl Codebase {
         Ok(Some(loader.code))
     }
 
-    /// All that an edit must keep right: the folder, its local modules, the code in the repository
-    /// that uses any of them, and their tests. It needs no `init`.
-    pub fn to_edit(folder: &Path) -> Result<Self> {
-        Self::to_edit_in(&Disk, folder)
+    /// All that an edit must keep right: the folder, its local modules, the code in the repository that uses one
+    /// which `may_change`, and their tests. It needs no `init`.
+    pub fn to_edit(folder: &Path, may_change: impl Fn(&Module) -> bool) -> Result<Self> {
+        Self::to_edit_in(&Disk, folder, |code| {
+            let changing = code.all_modules().filter(|(path, _)| may_change(path));
+            changing.map(|(_, it)| it.real_path.clone()).collect()
+        })
+    }
+
+    /// The code as it is on the disk now.
+    pub fn read_again(&self) -> Result<Self> {
+        Self::to_edit_in(&Disk, &self.root, |_| self.changing.clone())
     }
 
     /// The code as it would be read if these files were written. Each path starts from the root.
@@ -53,16 +63,23 @@ impl Codebase {
             .iter()
             .map(|it| (it.real_path.clone(), &it.bytes[..]));
         let new = changed.map(|(path, bytes)| (real_path(&self.root.join(path)), bytes));
-        Self::to_edit_in(&Overlay(old.chain(new).collect()), &self.root)
+        Self::to_edit_in(&Overlay(old.chain(new).collect()), &self.root, |_| {
+            self.changing.clone()
+        })
     }
 
-    fn to_edit_in(files: &dyn Files, folder: &Path) -> Result<Self> {
+    fn to_edit_in(
+        files: &dyn Files,
+        folder: &Path,
+        changing: impl FnOnce(&Self) -> BTreeSet<PathBuf>,
+    ) -> Result<Self> {
         let mut loader = Loader::new(files, folder, None, true);
         if !loader.read_root()? {
             return Err(no_root_in(folder));
         }
         loader.list_modules(None);
         loader.code.refuse_gaps()?;
+        loader.code.changing = changing(&loader.code);
         loader.read_users()?;
         Ok(loader.code)
     }

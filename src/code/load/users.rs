@@ -16,29 +16,26 @@ use crate::error::Result;
 use crate::paths::real_path;
 
 impl Loader<'_> {
-    /// Adds the rest of the repository that calls, runs or shares a file with a folder that was read.
+    /// Adds the rest of the repository that calls, runs or shares a file with a folder that may change.
     /// A fault in that code stops no edit by itself: it makes the folder an unsure caller.
     pub(super) fn read_users(&mut self) -> Result<()> {
-        let own: Vec<PathBuf> = self
-            .code
-            .folders
+        let Codebase {
+            folders,
+            files,
+            changing,
+            ..
+        } = &self.code;
+        let homes = files.iter().filter_map(|it| it.real_path.parent());
+        let repository = Repository::search(&top_of(
+            &folders[Codebase::ROOT].real_path,
+            homes.chain(folders.iter().map(|it| &*it.real_path)),
+        ))?;
+        let changing_files = files
             .iter()
-            .map(|it| it.real_path.clone())
-            .collect();
-        let files = self.code.files.clone();
-        let files = || files.iter().map(|it| it.real_path.as_path());
-        let top = top_of(
-            &own[Codebase::ROOT],
-            own.iter()
-                .map(PathBuf::as_path)
-                .chain(files().filter_map(Path::parent)),
-        );
-        let repository = Repository::search(&top)?;
-        let sharers = repository.sharers_of(files()).into_iter();
-        for user in
-            repository.with_callers(own.iter().map(PathBuf::as_path).chain(sharers).collect())
-        {
-            self.folder_at(self.code.name_of(user), user.to_owned())?;
+            .filter(|it| changing.contains(&folders[it.folder].real_path));
+        let sharers = repository.sharers_of(changing_files.map(|it| &*it.real_path));
+        for user in repository.with_callers(changing.iter().cloned().chain(sharers).collect()) {
+            self.folder_at(self.code.name_of(&user), user)?;
         }
         self.follow_all(false);
         self.note_unsure_callers(&repository);

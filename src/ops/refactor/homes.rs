@@ -19,7 +19,7 @@ use crate::rewrite::{self, NewMoved};
 impl Refactoring {
     /// Adds the blocks that `check` proposes for the module in `folder`.
     pub fn of_proposals(folder: &Path, proposals: &[Proposal]) -> Result<Self> {
-        let sources = read(folder)?;
+        let sources = read(folder, |_| true)?;
         let block = |Proposal { folder, from, to }: &Proposal| {
             let (from, to) = (from.clone(), to.clone());
             match sources.folder_named(folder) {
@@ -34,7 +34,7 @@ impl Refactoring {
     /// Adds the blocks that make these moves in a root's state.
     pub fn of_moves(context: &Context, open: &OpenState, edits: &Edits) -> Result<Self> {
         let folder = &open.root.module()?.directory.path;
-        let (sources, config) = (read(folder)?, open.root.config()?);
+        let (sources, config) = (read(folder, |_| true)?, open.root.config()?);
         let (fresh, mut lines) = without_written(config, edits)?;
         lines.extend(moved_blocks(&*look(context, open)?, &fresh)?);
         let blocks = place_all(&sources, config, &lines)?;

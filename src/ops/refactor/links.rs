@@ -83,7 +83,9 @@ pub fn warnings(edits: &[FileEdit]) -> Vec<String> {
     let is_shared = |edit: &&FileEdit| edit.real.metadata().is_ok_and(|it| it.nlink() > 1);
     let warning = |edit: &FileEdit| {
         let name = &edit.name;
-        format!("{name} has hard links; any other module that has it needs the same moved blocks")
+        format!(
+            "{name} has hard links; a module outside the repository that has it needs the same moved blocks"
+        )
     };
     edits.iter().filter(is_shared).map(warning).collect()
 }

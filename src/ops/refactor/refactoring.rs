@@ -6,6 +6,7 @@ use super::file_edit::FileEdit;
 use super::verify::Comparison;
 use super::writing::{self, Failure};
 use super::{links, reach, staleness};
+use crate::addr::Module;
 use crate::code::Codebase;
 use crate::error::Result;
 use crate::formats::diff::{self, Line};
@@ -25,12 +26,12 @@ pub struct Refactoring {
 }
 
 /// Reads the module in a folder, with its local modules.
-pub fn read(folder: &Path) -> Result<Codebase> {
+pub fn read(folder: &Path, may_change: impl Fn(&Module) -> bool) -> Result<Codebase> {
     if !folder.is_dir() {
         let hint = "run this in the module's folder, or name it with -C DIR";
         return Err(crate::ops::check::no_module_in(folder).hint(hint));
     }
-    Codebase::to_edit(folder)
+    Codebase::to_edit(folder, may_change)
 }
 
 impl Refactoring {

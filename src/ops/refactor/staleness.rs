@@ -10,7 +10,9 @@ use crate::text::some_of;
 
 /// A file that was only read counts too, since it may have gained a reference.
 pub fn check(read: &Codebase, edits: &[FileEdit]) -> Result<()> {
-    let now = Codebase::to_edit(&read.root).map_err(|error| stale(&error.to_string()))?;
+    let now = read
+        .read_again()
+        .map_err(|error| stale(&error.to_string()))?;
     let mut changes = BTreeSet::new();
     let (old, new) = (contents(read), contents(&now));
     for path in old.keys().chain(new.keys()) {

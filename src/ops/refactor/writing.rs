@@ -226,7 +226,10 @@ mod tests {
             let top = &temporary.path().canonicalize().unwrap();
             let edits = killed_after(top, steps);
             let named = top.join(if (1..8).contains(&steps) { "m" } else { "root" });
-            let refusal = Codebase::to_edit(&named).err().unwrap().to_string();
+            let refusal = Codebase::to_edit(&named, |_| true)
+                .err()
+                .unwrap()
+                .to_string();
             assert!(refusal.contains("has not finished"), "{refusal}");
 
             assert_eq!(unfinished::recover(&named).unwrap().len(), 1);

@@ -128,7 +128,7 @@ proptest! {
     fn a_damaged_module_is_refused_or_keeps_its_references(damage in any_damage(), (from, to) in select(PAIRS)) {
         let main = damaged(&damage);
         let root = folder_with(&[("main.tf", &main), ("m/main.tf", INNER)]);
-        let Ok(sources) = Codebase::to_edit(root.path()) else { return Ok(()) };
+        let Ok(sources) = Codebase::to_edit(root.path(), |_| true) else { return Ok(()) };
         let outcome = refactor(&sources, &[Pair::parse(from, to, None).unwrap()], None);
         match outcome {
             Ok(rewrite) => {
@@ -137,7 +137,7 @@ proptest! {
                     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
                     std::fs::write(path, file.after).unwrap();
                 }
-                let after = Codebase::to_edit(root.path()).unwrap();
+                let after = Codebase::to_edit(root.path(), |_| true).unwrap();
                 prop_assert!(is_whole(&after) || !is_whole(&sources), "{}", main);
             }
             Err(refusals) => {

@@ -196,7 +196,7 @@ fn a_generated_variable_is_passed_in_and_a_constant_stays_one() {
 #[test]
 fn the_address_of_a_published_module_is_no_folder() {
     let root = folder_with(&[("a.tf", A), ("infra/x", "")]);
-    let code = crate::code::Codebase::to_edit(root.path()).unwrap();
+    let code = crate::code::Codebase::to_edit(root.path(), |_| true).unwrap();
     let pairs = [crate::edit::Pair::parse("t.a", "module.m.t.a", None).unwrap()];
     let is_taken = |source| crate::rewrite::refactor(&code, &pairs, Some(source)).is_ok();
     assert_eq!(
@@ -207,4 +207,35 @@ fn the_address_of_a_published_module_is_no_folder() {
         ["./acme/db/aws", "infra/modules/db", "modules/db"].map(is_taken),
         [true; 3]
     );
+}
+
+#[test]
+fn only_the_users_of_a_module_that_may_change_are_read() {
+    let call = "module \"m\" { source = \"../m\" }\n";
+    let repository = folder_with(&[
+        GIT,
+        ("m/a.tf", A),
+        ("dev/a.tf", A),
+        ("dev/m.tf", call),
+        ("prod/m.tf", call),
+    ]);
+    let reads_prod = |(from, to)| {
+        let pairs = [crate::edit::Pair::parse(from, to, None).unwrap()];
+        let code = crate::code::Codebase::to_edit(
+            &repository.path().join("dev"),
+            crate::rewrite::may_change(&pairs),
+        );
+        code.unwrap().folder_named("../prod").is_some()
+    };
+    assert_eq!(
+        [("t.a", "t.b"), ("t.*", "module.new.t.*")].map(reads_prod),
+        [false; 2]
+    );
+    let inside = [
+        ("t.a", "module.m.t.b"),
+        ("**.t.a", "**.t.b"),
+        ("module.*.t.a", "module.*.t.b"),
+        ("t.*", "module.*.t.b"),
+    ];
+    assert_eq!(inside.map(reads_prod), [true; 4]);
 }

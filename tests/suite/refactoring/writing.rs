@@ -91,6 +91,19 @@ fn links_and_permissions_are_kept() {
 }
 
 #[test]
+fn a_file_that_another_root_has_by_a_hard_link_is_not_edited() {
+    let sandbox = with_files(&[
+        (".git/HEAD", ""),
+        ("dev/main.tf", MAIN),
+        ("prod/outputs.tf", OUTPUTS),
+    ]);
+    fs::hard_link(sandbox.path("dev/main.tf"), sandbox.path("prod/main.tf")).unwrap();
+    sandbox
+        .tfs(&format!("{RENAME} -C dev -y"))
+        .refuses("../prod/main.tf are one file");
+}
+
+#[test]
 fn text_from_a_private_file_goes_into_a_private_file() {
     let sandbox = with_files(&[("main.tf", MAIN)]);
     set_mode(&sandbox, "main.tf", 0o600);

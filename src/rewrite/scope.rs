@@ -1,0 +1,31 @@
+//! Which modules the pairs could edit. Only the users of those are read.
+
+use crate::addr::Module;
+use crate::edit::Pair;
+
+/// It says yes for each module that it cannot rule out by the names that the pairs spell.
+pub fn may_change(pairs: &[Pair]) -> impl Fn(&Module) -> bool + use<> {
+    let spelt = pairs
+        .iter()
+        .flat_map(|it| [it.from.to_string(), it.to.to_string()]);
+    let (mut names, mut is_open) = (foldhash::HashSet::default(), false);
+    for address in spelt {
+        let words: Vec<&str> = address.split(['.', '[']).collect();
+        let calls = words
+            .windows(2)
+            .filter(|it| it[0] == "module" || it[0].contains('*'));
+        // In `aws_*.x` the wildcard stands for a type, but `*` alone could stand for `module`.
+        for call in calls.filter(|it| it[0] == "module" || it[0].starts_with(['*', 'm'])) {
+            is_open |= call[1].contains(['*', '{', '$']);
+            names.insert(call[1].to_owned());
+        }
+        is_open |= address.contains("**");
+    }
+    move |module| {
+        is_open
+            || module
+                .steps()
+                .iter()
+                .all(|step| names.contains(&*step.name))
+    }
+}
