@@ -24,6 +24,7 @@ pub struct Retype<'a> {
     pub steps: Vec<Step>,
     /// The sources that the configuration goes on managing under their old type as well.
     pub staying: BTreeSet<Address>,
+    pub is_for_early_opentofu: bool,
 }
 
 fn refusal(Step { from, to }: &Step, why: &str, hint: impl Into<Hint>) -> Error {
@@ -76,6 +77,7 @@ impl<'a> Retype<'a> {
             secrets: state.secrets(),
             steps,
             staying: BTreeSet::new(),
+            is_for_early_opentofu: false,
         };
         if retype.undeclared_destination().is_none() {
             let declared = retype.sources().filter(|it| is_surely_declared(config, it));
@@ -182,6 +184,7 @@ impl<'a> Retype<'a> {
         let is_edited = self.undeclared_destination().is_none();
         let mut blocks = Blocks {
             imports,
+            lacks_lifecycle: self.is_for_early_opentofu,
             ..Blocks::default()
         };
         for from in leaving {

@@ -12,6 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::infer::retype::{Blocks, IdTemplate, Retype, Step};
 use crate::locate::OpenState;
 use crate::state::State;
+use crate::terraform::Limits;
 use crate::text::some_of;
 use crate::tfplan::{Action, Counts, Plan};
 
@@ -60,6 +61,7 @@ pub fn propose(
     if !request.may_plan {
         return unchecked(&retype, template, "no plan was asked for");
     }
+    retype.is_for_early_opentofu = runs_early_opentofu(context, open) == Some(true);
     if let Some(to) = retype.undeclared_destination() {
         let why =
             format!("the configuration does not declare {to}; declare it, and run this again");
@@ -88,6 +90,20 @@ pub fn propose(
         Some(passed) => Ok(checked(&retype, passed)),
         None => Err(checker.refusal()),
     }
+}
+
+/// Whether the root's binary says that it is an OpenTofu before 1.10. Nothing less may decide that, since Terraform
+/// would destroy the objects of a `removed` block that has no `lifecycle`.
+fn runs_early_opentofu(context: &Context, open: &OpenState) -> Option<bool> {
+    let binary = open
+        .root
+        .module()
+        .ok()?
+        .bare_terraform(&context.access)
+        .ok()?;
+    let said = binary.output(&["version"], Limits::NONE).ok()?;
+    let version = str::from_utf8(&said).ok()?.strip_prefix("OpenTofu v1.")?;
+    Some(version.split('.').next()?.parse::<u32>().ok()? < 10)
 }
 
 fn unchecked(retype: &Retype, template: Option<&IdTemplate>, why: &str) -> Result<Proposal> {

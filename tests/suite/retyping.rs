@@ -206,6 +206,16 @@ fn a_source_whose_module_instance_goes_is_forgotten_with_or_without_a_plan() {
         );
         let run = sandbox.shell(&retype);
         assert_eq!(sandbox.shell(&format!("{retype} --unchecked")).out, run.out);
+        let mut run = run;
+        if tool == "tofu" {
+            let early = "#!/bin/sh\ncase $* in *version) echo OpenTofu v1.9.1;; *) exec tofu \"$@\";; esac\n";
+            sandbox.write("early", early);
+            run = sandbox.shell(&format!(
+                "chmod +x early; {}",
+                retype.replace("=tofu", "=$PWD/early")
+            ));
+            run.hides("lifecycle");
+        }
         sandbox.write("retype.tf", &run.ok().says("Checked").out);
         sandbox
             .run(tool, "apply -auto-approve -no-color")

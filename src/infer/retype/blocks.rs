@@ -29,6 +29,8 @@ pub struct Blocks {
     pub moved: Vec<Step>,
     pub removed: BTreeSet<Declared>,
     pub imports: Vec<Import>,
+    /// Whether the `removed` blocks are for an OpenTofu before 1.10, which always forgets and takes no `lifecycle`.
+    pub lacks_lifecycle: bool,
 }
 
 impl Display for Blocks {
@@ -37,10 +39,13 @@ impl Display for Blocks {
         for Step { from, to } in &self.moved {
             blocks.push(format!("moved {{\n  from = {from}\n  to   = {to}\n}}\n"));
         }
+        let lifecycle = if self.lacks_lifecycle {
+            ""
+        } else {
+            "\n  lifecycle {\n    destroy = false\n  }\n"
+        };
         for resource in &self.removed {
-            blocks.push(format!(
-                "removed {{\n  from = {resource}\n\n  lifecycle {{\n    destroy = false\n  }}\n}}\n"
-            ));
+            blocks.push(format!("removed {{\n  from = {resource}\n{lifecycle}}}\n"));
         }
         for Import {
             to, id, identity, ..
