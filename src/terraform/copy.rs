@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-use super::PrivateFolder;
+use super::folder::PrivateFolder;
 use super::mirror::Mirror;
 use crate::error::{Error, Result};
 

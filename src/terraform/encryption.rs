@@ -9,8 +9,11 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use serde_json::{Value, json};
 
+use super::folder::PrivateFolder;
+use super::mirror::{self, AddedFile};
+use super::process::{Limits, RunError};
+use super::program::Terraform;
 use super::scratch::{link_installed, local_backend_record, state_path};
-use super::{AddedFile, Limits, PrivateFolder, RunError, Terraform, mirror};
 use crate::code::SourceFile;
 use crate::error::{Error, ErrorKind, Result};
 use crate::state::State;

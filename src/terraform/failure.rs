@@ -2,7 +2,8 @@
 
 use std::process::Output;
 
-use super::{Terraform, command_of};
+use super::Terraform;
+use super::program::command_of;
 use crate::error::{Error, ErrorKind};
 use crate::hint::{Hint, Next};
 use crate::state::Secrets;

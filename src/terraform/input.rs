@@ -12,7 +12,7 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::stat::Mode;
 use nix::unistd::mkfifo;
 
-use super::PrivateFolder;
+use super::folder::PrivateFolder;
 use crate::error::{Error, Result};
 
 /// How often we look whether the program has opened the pipe.

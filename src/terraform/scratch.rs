@@ -6,8 +6,12 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::encryption::encrypting_plans;
-use super::{AddedFile, CodeCopy, Encryption, Limits, PrivateFolder, Terraform, mirror};
+use super::copy::CodeCopy;
+use super::encryption::{Encryption, encrypting_plans};
+use super::folder::PrivateFolder;
+use super::mirror::{self, AddedFile};
+use super::process::Limits;
+use super::program::Terraform;
 use crate::error::{Error, Result};
 use crate::state::State;
 use crate::text::decode_lossy;

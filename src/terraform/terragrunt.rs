@@ -7,15 +7,16 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use extras::Extra;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::{Limits, Terraform};
+use super::process::Limits;
+use super::program::Terraform;
 use crate::environment::Environment;
 use crate::error::{ErrorKind, Result};
 use crate::paths::real_path;
 use crate::text::some_of;
-use extras::Extra;
 
 /// The switches that keep Terragrunt from asking, initialising, and rewriting Terraform's output.
 const QUIET: [&str; 4] = [

@@ -9,8 +9,10 @@ use imports::Imports;
 
 use crate::support::*;
 
-/// Each folder that is held to a limit, with the most files that one of its circles may have.
-const CIRCLE_LIMITS: [(&str, usize); 1] = [("cli", 1)];
+/// The most files that may import one another in a circle.
+fn circle_limit(folder: &str) -> usize {
+    if folder == "cli" { 1 } else { 3 }
+}
 
 /// The folders in the order of the table.
 fn layers() -> Vec<String> {
@@ -47,10 +49,9 @@ fn each_folder_uses_only_those_above_it_in_the_table() {
 #[test]
 fn no_circle_of_imports_is_over_its_folders_limit() {
     let imports = Imports::of(&project("src"));
-    for (folder, most) in CIRCLE_LIMITS {
-        assert!(project("src").join(folder).is_dir(), "{folder}");
-        let mut circles = imports.circles(folder);
-        circles.retain(|circle| circle.len() > most);
+    for folder in layers() {
+        let mut circles = imports.circles(&folder);
+        circles.retain(|circle| circle.len() > circle_limit(&folder));
         assert!(circles.is_empty(), "{circles:#?}");
     }
 }

@@ -15,7 +15,8 @@ use memchr::memmem;
 use super::{QUIET, Terragrunt, WITH_MOCKS};
 use crate::error::{Error, ErrorKind, Result};
 use crate::terraform::arguments::Settings;
-use crate::terraform::{Limits, PrivateFolder, RunError, Terraform, process, unattended};
+use crate::terraform::program::unattended;
+use crate::terraform::{Limits, PrivateFolder, RunError, Terraform, process};
 use crate::text::shell_word;
 
 /// The variable that holds the settings as shell commands, which keeps credentials off the disk.
