@@ -15,8 +15,8 @@ pub use local::Local;
 pub use lock::{Holder, LockInfo, Locks, who};
 pub use pull_push::{Layout, PullPush};
 pub use s3::{Bucket, ListedObject, LockKinds, S3};
-pub use store::{Description, 
-    Backend, Companions, DEFAULT_WORKSPACE, DEFAULT_WORKSPACE_PREFIX, StateStore, Stored, Version,
-    WriteError, Written,
+pub use store::{
+    Backend, Companions, DEFAULT_WORKSPACE, DEFAULT_WORKSPACE_PREFIX, Description, StateStore,
+    Stored, Version, WriteError, Written,
 };
 pub use wait::retry_while_locked;

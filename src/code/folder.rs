@@ -1,9 +1,13 @@
 //! One folder of code: its files, what they declare, and the calls that lead to it and from it.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
+
 use std::path::PathBuf;
 use std::sync::Arc;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use indexmap::map::Entry;
 
 use super::declaration::{Declaration, Position, RemovedBlock, moved_blocks, removed_blocks};
 use super::file::{FileId, FolderId, Role, SourceFile};
@@ -21,7 +25,8 @@ pub struct Folder {
     pub real_path: PathBuf,
     /// The configuration files, and then the test files.
     pub files: Vec<FileId>,
-    pub declared: BTreeMap<Symbol, Declaration>,
+    /// In the order of the symbols.
+    pub declared: IndexMap<Symbol, Declaration, RandomState>,
     pub moved: Vec<MovedBlock>,
     pub removed: Vec<RemovedBlock>,
     /// The folders of the local calls. Any other call is of a downloaded module.
@@ -123,8 +128,9 @@ impl Folder {
         }
     }
 
-    /// Works out the instances of each block, once every local value is known.
+    /// Sorts the blocks and works out their instances, once every local value is known.
     pub(super) fn count_instances(&mut self) {
+        self.declared.sort_unstable_keys();
         let locals = |symbol: &Symbol| self.declared.get(symbol)?.value();
         let repeated = |symbol: &Symbol| {
             let declaration = self.declared.get(symbol)?;

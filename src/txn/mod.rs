@@ -3,8 +3,8 @@
 mod commit;
 mod digests;
 mod locking;
-mod pace;
 mod outcome;
+mod pace;
 mod recording;
 mod recovery;
 mod run;
@@ -14,8 +14,8 @@ mod writing;
 
 pub use commit::commit;
 pub use digests::repair_digest;
-pub use pace::states_at_once;
 pub use outcome::Outcome;
+pub use pace::states_at_once;
 pub use recovery::{recover_torn_file, torn_by};
 pub use run::{Participant, Run};
 pub use snapshot::{Reading, Snapshot};

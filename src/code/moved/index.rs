@@ -16,8 +16,14 @@ pub struct Node {
     /// The statements that move something from this path.
     pub sources: Vec<usize>,
     pub destinations: Vec<usize>,
-    /// The next nodes, by key. `None` is for every key.
-    next: HashMap<Symbol, BTreeMap<Option<Key>, usize>>,
+    next: HashMap<Symbol, Next>,
+}
+
+/// The nodes that follow one label. Most labels have only the first.
+#[derive(Default)]
+struct Next {
+    for_every_key: Option<usize>,
+    by_key: BTreeMap<Key, usize>,
 }
 
 impl Node {
@@ -26,7 +32,7 @@ impl Node {
         self.next
             .get(label)
             .into_iter()
-            .flat_map(|it| it.keys().flatten())
+            .flat_map(|it| it.by_key.keys())
     }
 }
 
@@ -42,7 +48,10 @@ impl Index {
         for step in path {
             let unused = self.0.len();
             let keys = self.0[at].next.entry(step.label.clone()).or_default();
-            at = *keys.entry(step.slot.key().cloned()).or_insert(unused);
+            at = match step.slot.key() {
+                Some(key) => *keys.by_key.entry(key.clone()).or_insert(unused),
+                None => *keys.for_every_key.get_or_insert(unused),
+            };
             if at == unused {
                 self.0.push(Node::default());
             }
@@ -59,13 +68,11 @@ impl Index {
                 .iter()
                 .filter_map(|it| it.next.get(&step.label))
             {
+                found.extend(keys.for_every_key);
                 match &step.slot {
-                    Slot::Any => found.extend(keys.values()),
-                    Slot::Open { .. } => found.extend(keys.get(&None)),
-                    Slot::Key(key) => {
-                        found.extend(keys.get(&None));
-                        found.extend(keys.get(&Some(key.clone())));
-                    }
+                    Slot::Any => found.extend(keys.by_key.values()),
+                    Slot::Open { .. } => {}
+                    Slot::Key(key) => found.extend(keys.by_key.get(key)),
                 }
             }
             levels.push(found.into_iter().map(|at| &self.0[at]).collect());

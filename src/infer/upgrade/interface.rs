@@ -32,7 +32,7 @@ pub fn breaks(old: &Codebase, new: &Codebase, allowed: &mut Allowed) -> Vec<Find
     ] {
         let gone = old
             .of_class(class)
-            .filter(|(it, _)| !new.declared.contains_key(it));
+            .filter(|(it, _)| !new.declared.contains_key(*it));
         gone.for_each(|(symbol, block)| add(kind, symbol, block, what));
     }
     let is_required = |variable: &Declaration| variable.argument("default").is_none();
