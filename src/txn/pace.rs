@@ -7,7 +7,7 @@ use nix::sys::resource::{Resource, getrlimit};
 use crate::backend::Description;
 
 const FEWEST_AT_ONCE: u64 = 8;
-const MOST_AT_ONCE: u64 = 64;
+const MOST_AT_ONCE: u64 = 128;
 const MOST_BYTES_AT_ONCE: u64 = 24 << 20;
 /// The connections and journal files that one write may have open.
 const DESCRIPTORS_EACH: u64 = 12;
@@ -44,7 +44,7 @@ mod tests {
 
     #[test]
     fn more_states_go_at_once_only_if_memory_and_descriptors_allow() {
-        assert_eq!(width(200_000, 1024), 64);
+        assert_eq!(width(100_000, 4096), 128);
         assert_eq!(width(1 << 20, 1024), 24);
         assert_eq!(width(200_000, 256), 21);
         assert_eq!([0, 100 << 20, u64::MAX].map(|it| width(it, 1024)), [8; 3]);
