@@ -52,5 +52,5 @@ pub use remote_states::REMOTE_STATE;
 pub use removed::Removed;
 
 pub use symbol::{Class, Symbol};
-pub use unit::is_terragrunt_unit;
+pub use unit::{Unit, is_terragrunt_unit};
 pub use uses::{Position, Use};

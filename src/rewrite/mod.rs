@@ -32,6 +32,7 @@ mod testing;
 #[cfg(test)]
 mod tests;
 mod twins;
+mod units;
 mod validity;
 
 pub use moved_file::NewMoved;

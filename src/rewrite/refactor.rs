@@ -10,6 +10,7 @@ use super::outcome::{Move, Rewrite};
 use super::refusal::Refusals;
 use super::rename::rename;
 use super::request::{Extraction, Rename, Request};
+use super::units;
 use super::validity::refuse_new_faults;
 use crate::addr::Module;
 use crate::code::{Class, Codebase, FolderId, Index};
@@ -48,6 +49,7 @@ pub fn refactor(
             }
         }
     }
+    refusals.extend(units::refusals(code, &request, &rewrite.files));
     Refusals::check(refusals)?;
     refuse_new_faults(code, &rewrite.files)?;
     if new_source.is_some() && request.extractions.is_empty() {
@@ -68,7 +70,9 @@ pub fn refactor(
 pub fn write_moved(code: &Codebase, blocks: &[NewMoved]) -> Result<Rewrite, Refusals> {
     let mut editor = Editor::new(code);
     append_moved(code, blocks, &mut editor);
-    editor.finish()?.applied_to(code)
+    let rewrite = editor.finish()?.applied_to(code)?;
+    Refusals::check(units::refusals(code, &Request::default(), &rewrite.files))?;
+    Ok(rewrite)
 }
 
 /// The moves as a plan shows them: once for each call of their folder.

@@ -40,6 +40,12 @@ pub enum Why {
     SharedOverride {
         symbol: Symbol,
     },
+    NamedByUnit {
+        symbol: Symbol,
+    },
+    ReplacedByUnit {
+        path: String,
+    },
     PathChanges {
         call: Symbol,
         is_downloaded: bool,
@@ -183,6 +189,10 @@ impl Why {
             Self::PathChanges { .. } => {
                 "if the objects may change, edit the call and write its moved block by hand, and read the next plan"
             }
+            Self::NamedByUnit { .. } => {
+                "move that code into the module, or make the change by hand"
+            }
+            Self::ReplacedByUnit { .. } => "give the unit's file another name",
             Self::SharedOverride { .. } => "move the override into each `run` block that needs it",
             Self::TwoDestinations { .. } => "give each block one destination",
             Self::SomeInstances { .. } => {
@@ -248,6 +258,14 @@ impl Display for Why {
             Self::PathChanges { call, .. } => write!(
                 f,
                 "this value comes from `path.module`, which would change when {call} moves"
+            ),
+            Self::NamedByUnit { symbol } => write!(
+                f,
+                "Terragrunt adds this code to the module, and it names {symbol}"
+            ),
+            Self::ReplacedByUnit { path } => write!(
+                f,
+                "Terragrunt puts this in the place of {path}, so the unit would lose the edit"
             ),
             Self::SharedOverride { symbol } => write!(
                 f,

@@ -88,3 +88,19 @@ fn a_rename_keeps_the_object_of_a_root_that_has_not_applied_its_count() {
         ["terraform_data.db -> terraform_data.main[0]"]
     );
 }
+
+#[test]
+fn a_rename_waits_until_a_count_that_was_taken_away_is_applied() {
+    let sandbox = with_files(&[(
+        "main.tf",
+        "resource \"terraform_data\" \"a\" {\n  count = 1\n}\n",
+    )]);
+    sandbox.apply("terraform");
+    sandbox.write("main.tf", "resource \"terraform_data\" \"a\" {}\n");
+    let rename = "refactor terraform_data.a terraform_data.b -y";
+    sandbox
+        .tfs(rename)
+        .refuses("would destroy terraform_data.a[0]");
+    sandbox.apply("terraform");
+    sandbox.tfs(rename).ok();
+}

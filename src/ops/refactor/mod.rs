@@ -2,6 +2,7 @@
 
 mod file_edit;
 mod homes;
+mod implied;
 mod installing;
 mod links;
 mod reach;

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::file_edit::FileEdit;
 use super::verify::Comparison;
 use super::writing::{self, Failure};
-use super::{links, reach, staleness};
+use super::{implied, links, reach, staleness};
 use crate::addr::Module;
 use crate::code::Codebase;
 use crate::error::Result;
@@ -36,6 +36,7 @@ pub fn read(folder: &Path, may_change: impl Fn(&Module) -> bool) -> Result<Codeb
 
 impl Refactoring {
     pub fn new(sources: Codebase, rewrite: Rewrite) -> Result<Self> {
+        implied::refuse_lost_moves(&sources, &rewrite.files)?;
         let edits = links::resolve(&sources, rewrite.files)?;
         Ok(Self {
             warnings: links::warnings(&edits),

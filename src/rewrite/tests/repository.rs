@@ -239,3 +239,48 @@ fn only_the_users_of_a_module_that_may_change_are_read() {
     ];
     assert_eq!(inside.map(reads_prod), [true; 4]);
 }
+
+#[test]
+fn an_edit_that_a_terragrunt_unit_would_break_or_lose_is_refused() {
+    let unit = "terraform { source = \"../m\" }\n";
+    let generating = |path, text| {
+        format!("{unit}generate \"g\" {{\n  path = \"{path}\"\n  contents = \"{text}\"\n}}\n")
+    };
+    for (name, text, cause) in [
+        ("u/moved.tf", String::new(), "in the place of moved.tf"),
+        (
+            "u/more.tf",
+            "output \"o\" { value = t.a[0].id }".into(),
+            "names t.a",
+        ),
+        (
+            "u/terragrunt.hcl",
+            generating("moved.tf", ""),
+            "in the place of moved.tf",
+        ),
+        (
+            "u/terragrunt.hcl",
+            generating("g.tf", "locals { o = t.a.id }"),
+            "names t.a",
+        ),
+        (
+            "u/terragrunt.hcl",
+            generating("g.tf", "locals { o = data.t.a.id }"),
+            "",
+        ),
+    ] {
+        let repository = folder_with(&[
+            GIT,
+            ("m/a.tf", A),
+            ("u/terragrunt.hcl", unit),
+            (name, &text),
+        ]);
+        let refusal = edited(&repository.path().join("m"), &[("t.a", "t.b")])
+            .err()
+            .unwrap_or_default();
+        assert!(
+            refusal.contains(cause) && refusal.is_empty() == cause.is_empty(),
+            "{text}: {refusal}"
+        );
+    }
+}

@@ -1,0 +1,98 @@
+//! Terragrunt lays a unit's own files, and the files that it generates, over the module that it runs.
+//! Those files are not edited, so an edit must not need them to change.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use foldhash::HashSet;
+
+use super::outcome::ChangedFile;
+use super::refusal::{Refusal, Why};
+use super::request::Request;
+use crate::addr::{Place, continues_name};
+use crate::code::{Codebase, Disk, Files, FolderId, Symbol, Unit, is_configuration_file};
+use crate::text::decode_lossy;
+
+/// One file that a unit adds.
+struct Added {
+    name: String,
+    text: String,
+    place: Place,
+}
+
+pub fn refusals(code: &Codebase, request: &Request, files: &[ChangedFile]) -> Vec<Refusal> {
+    let renamed = request.renames.iter().map(|it| (it.folder, &it.from));
+    let extracted = request.extractions.iter().map(|it| (it.folder, &it.from));
+    let mut leaving: BTreeMap<FolderId, BTreeMap<String, &Symbol>> = BTreeMap::new();
+    for (folder, symbol) in renamed.chain(extracted) {
+        leaving
+            .entry(folder)
+            .or_default()
+            .insert(symbol.to_string(), symbol);
+    }
+    let changed: HashSet<&str> = files.iter().map(|it| &*it.path).collect();
+    let mut refusals = Vec::new();
+    for (unit, folder) in &code.units {
+        for Added { name, text, place } in added_by(code, unit, *folder) {
+            let path = code.folders[*folder].path_of(&name);
+            if changed.contains(&*path) {
+                refusals.push(Refusal::at(place.clone(), Why::ReplacedByUnit { path }));
+            }
+            let named = references(&text).filter_map(|it| leaving.get(folder)?.get(it));
+            refusals.extend(named.map(|it| {
+                Refusal::at(
+                    place.clone(),
+                    Why::NamedByUnit {
+                        symbol: (*it).clone(),
+                    },
+                )
+            }));
+        }
+    }
+    refusals
+}
+
+fn added_by(code: &Codebase, unit: &Unit, runs: FolderId) -> Vec<Added> {
+    let mut added = Vec::new();
+    for file in &unit.files {
+        for block in file.body.blocks_of("generate") {
+            let (path, contents) = (block.body.value_of("path"), block.body.value_of("contents"));
+            added.push(Added {
+                name: path.and_then(|it| it.text()).unwrap_or_default().to_owned(),
+                text: contents
+                    .map(|it| decode_lossy(file.text(&it.span)).into_owned())
+                    .unwrap_or_default(),
+                place: Place {
+                    file: code.name_of(Path::new(&file.path)),
+                    ..file.place(block.span.start)
+                },
+            });
+        }
+    }
+    let is_apart = unit.real_path != code.folders[runs].real_path;
+    let entries = Disk.list(&unit.real_path).unwrap_or_default().into_iter();
+    for entry in entries.filter(|it| is_apart && is_configuration_file(it.name.as_ref())) {
+        let path = unit.real_path.join(&entry.name);
+        added.push(Added {
+            name: entry.name,
+            text: decode_lossy(&Disk.read(&path).unwrap_or_default()).into_owned(),
+            place: Place {
+                file: code.name_of(&path),
+                line: 1,
+            },
+        });
+    }
+    added
+}
+
+/// The first two and three names of each dotted word. Generated text is a template, so it cannot be parsed.
+fn references(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c| c != '.' && !continues_name(c));
+    words.flat_map(|word| {
+        let ends = word
+            .match_indices('.')
+            .map(|(at, _)| at)
+            .chain([word.len()]);
+        ends.skip(1).take(2).map(|end| &word[..end])
+    })
+}
