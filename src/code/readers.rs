@@ -49,8 +49,11 @@ pub fn readers_of(code: &Codebase) -> Result<Readers> {
         });
     };
     let units = repository.units.iter();
-    let runners =
-        units.filter(|it| matches!(&it.runs, Target::Exactly(path) if real_path(path) == *root));
+    let runners = units.filter(|it| {
+        it.runs
+            .iter()
+            .any(|it| matches!(it, Target::Exactly(path) if real_path(path) == *root))
+    });
     let runners: HashSet<&Path> = runners.map(|it| &*it.real_path).collect();
     for unit in &repository.units {
         for (name, _) in unit

@@ -27,7 +27,8 @@ pub struct Unit {
     pub files: Vec<Arc<SourceFile>>,
     /// The line of its `source`, or else its file. The path is absolute.
     pub place: Place,
-    pub(super) runs: Target,
+    /// What it runs, for each way that the conditionals in its `source` can go.
+    pub(super) runs: Vec<Target>,
 }
 
 /// Reads units, and parses a file that many of them include only once.
@@ -62,7 +63,7 @@ impl<'a> UnitReader<'a> {
                 file: path.to_string_lossy().into_owned(),
                 line: 1,
             },
-            runs: Sketch::unknown().target(folder),
+            runs: vec![Sketch::unknown().target(folder)],
         };
         // Terragrunt says best what is wrong with a file that cannot be read.
         let Some(own) = self.parse(&path) else {
@@ -97,16 +98,17 @@ impl<'a> UnitReader<'a> {
         });
         if let Some((file, source)) = source {
             // Unlike Terraform, Terragrunt takes a path without `./` too.
-            let sketch = self.paths_in(folder, file, &unit.files).sketch(source);
-            unit.runs = match (sketch.target(folder), sketch.text()) {
+            let target = |sketch: Sketch| match (sketch.target(folder), sketch.text()) {
                 (Target::Remote, Some(text)) if folder.join(text).is_dir() => {
                     Target::Exactly(folder.join(text))
                 }
                 (target, _) => target,
             };
+            let sketches = self.paths_in(folder, file, &unit.files).each_way(source);
+            unit.runs = sketches.into_iter().map(target).collect();
             unit.place = file.place(source.span.start);
         } else if is_whole || holds_configuration(folder) {
-            unit.runs = Target::Exactly(folder.to_owned());
+            unit.runs = vec![Target::Exactly(folder.to_owned())];
         }
         let is_unit = source.is_some()
             || has_includes
@@ -171,7 +173,27 @@ struct Paths<'a> {
     names_left: usize,
 }
 
-impl Paths<'_> {
+impl<'a> Paths<'a> {
+    /// A sketch for each result of a conditional, as where production takes a release and the rest a local folder.
+    fn each_way(&mut self, value: &Expression) -> Vec<Sketch> {
+        let value = value.unwrapped();
+        let ways = value.results().or_else(|| Some(vec![self.local(value)?]));
+        match ways.zip(self.names_left.checked_sub(1)) {
+            Some((ways, names_left)) => {
+                self.names_left = names_left;
+                ways.into_iter().flat_map(|it| self.each_way(it)).collect()
+            }
+            None => vec![self.sketch(value)],
+        }
+    }
+
+    /// The expression of the local value that `name` refers to.
+    fn local(&self, name: &Expression) -> Option<&'a Expression> {
+        let local = Symbol::named_by(name).filter(|it| it.class == Class::Local)?;
+        let mut blocks = self.file.body.blocks_of("locals");
+        blocks.find_map(|it| it.body.value_of(&local.name))
+    }
+
     fn sketch(&mut self, value: &Expression) -> Sketch {
         Sketch::of(value, &mut |part| {
             self.named(part).unwrap_or_else(Sketch::unknown)
@@ -186,9 +208,7 @@ impl Paths<'_> {
             ..
         } = &part.form
         else {
-            let local = Symbol::named_by(part).filter(|it| it.class == Class::Local)?;
-            let mut blocks = self.file.body.blocks_of("locals");
-            return Some(self.sketch(blocks.find_map(|it| it.body.value_of(&local.name))?));
+            return Some(self.sketch(self.local(part)?));
         };
         let argument = match arguments.first() {
             Some(first) => Some(self.sketch(first).text()?.to_owned()),

@@ -77,14 +77,16 @@ impl Loader<'_> {
         let mut unsure: BTreeMap<FolderId, Vec<Place>> = BTreeMap::new();
         for mut unit in repository.units {
             unit.place = self.named_from_root(&unit.place);
-            if let Target::Exactly(path) = &unit.runs {
-                let run = self.code.folder_by_real_path.get(&real_path(path));
-                self.code.units.extend(Some(unit).zip(run.copied()));
-                continue;
-            }
-            for (id, folder) in self.code.folders.iter().enumerate() {
-                if unit.runs.may_be(&folder.real_path) {
-                    unsure.entry(id).or_default().push(unit.place.clone());
+            for target in &unit.runs {
+                if let Target::Exactly(path) = target {
+                    let run = self.code.folder_by_real_path.get(&real_path(path));
+                    self.code.units.extend(run.map(|it| (unit.clone(), *it)));
+                    continue;
+                }
+                for (id, folder) in self.code.folders.iter().enumerate() {
+                    if target.may_be(&folder.real_path) {
+                        unsure.entry(id).or_default().push(unit.place.clone());
+                    }
                 }
             }
         }

@@ -76,6 +76,16 @@ fn blocks_do_not_go_into_a_module_that_anything_else_may_use() {
         ("live/x/terragrunt.hcl", include, "has the same source"),
         (
             "live/x/terragrunt.hcl",
+            "terraform { source = \"${a ? \"git::x\" : \"../../dev//m\"}\" }\n",
+            "has the same source",
+        ),
+        (
+            "live/x/terragrunt.hcl",
+            "locals { s = a ? \"git::x\" : \"../y\" }\nterraform { source = local.s }\n",
+            "",
+        ),
+        (
+            "live/x/terragrunt.hcl",
             "terraform { source = \"${run_cmd(\"x\")}//m\" }\n",
             "cannot tell",
         ),
