@@ -48,6 +48,8 @@ pub struct Folder {
     pub is_damaged: bool,
     /// The `.tfvars` files in it, and in the folders below it that hold no configuration.
     pub variable_files: Vec<PathBuf>,
+    /// For `check`, the text of each file that may feed a `for_each`, by its path from the folder.
+    pub data_files: BTreeMap<String, String>,
     pub(super) providers: ModuleProviders,
 }
 

@@ -4,6 +4,7 @@
 
 mod backend;
 mod codebase;
+mod data_files;
 mod declaration;
 mod file;
 mod files;
@@ -32,6 +33,7 @@ mod version;
 
 pub use backend::{BackendConfig, Doubt};
 pub use codebase::Codebase;
+pub use data_files::path_read_by;
 pub use declaration::{Declaration, Definition, RemovedBlock, moved_blocks};
 pub use file::{FileId, FolderId, INDENT, Role, SourceFile};
 pub use files::{Disk, Entry, Files};

@@ -404,3 +404,69 @@ fn a_folder_that_only_holds_modules_is_checked_by_their_releases() {
         .exits(2)
         .says("modules/db/main.tf:1 in db/v3.0.0");
 }
+
+#[test]
+fn keys_are_followed_into_data_files_and_a_count_into_its_default() {
+    let block =
+        |argument: &str| format!("resource \"terraform_data\" \"a\" {{\n  {argument}\n}}\n");
+    let from = |decode| {
+        block(&format!(
+            "for_each = {decode}(file(\"${{path.module}}/keys\"))"
+        ))
+    };
+    let counted = |count| block(&format!("count = {count}"));
+    let default = |value| format!("variable \"v\" {{ default = {value} }}\n");
+    let both = r#"{"a": 1, "b": 2}"#;
+    for (main, name, old, new, lost) in [
+        (
+            from("jsondecode"),
+            "keys",
+            both.to_owned(),
+            r#"{"a": 3, "b": 2, "c": 1}"#.to_owned(),
+            None,
+        ),
+        (
+            from("jsondecode"),
+            "keys",
+            both.to_owned(),
+            r#"{"a": 1}"#.to_owned(),
+            Some("terraform_data.a[\"b\"]"),
+        ),
+        (
+            from("yamldecode"),
+            "keys",
+            "a: 1\nb: 2\n".into(),
+            "a: 1\n".into(),
+            Some("terraform_data.a"),
+        ),
+        (
+            counted("length(var.v)"),
+            "v.tf",
+            default("[1, 2]"),
+            default("[1]"),
+            Some("terraform_data.a[1]"),
+        ),
+        (
+            counted("length(var.v)"),
+            "v.tf",
+            default("[1]"),
+            default("[1, 2]"),
+            None,
+        ),
+        (
+            counted("var.v ? 1 : 0"),
+            "v.tf",
+            default("true"),
+            default("false"),
+            Some("terraform_data.a[0]"),
+        ),
+    ] {
+        let sandbox = released(&[("main.tf", &main), (name, &old)]);
+        sandbox.write(name, &new);
+        let run = sandbox.tfs("check --against v1.0.0");
+        match lost {
+            Some(address) => run.exits(2).says(address),
+            None => run.ok(),
+        };
+    }
+}

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use folders::Loader;
 
 use super::codebase::Codebase;
+use super::data_files;
 use super::files::{Disk, Files, Overlay};
 use super::manifest::Manifest;
 use super::names::{Directory, Tool};
@@ -39,6 +40,9 @@ impl Codebase {
         }
         loader.refuse_unknown_sources();
         loader.code.refuse_gaps()?;
+        for folder in &mut loader.code.folders {
+            folder.data_files = data_files::read_for(files, folder);
+        }
         Ok(Some(loader.code))
     }
 

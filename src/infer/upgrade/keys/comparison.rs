@@ -186,6 +186,16 @@ impl<'a> Comparison<'a> {
             self.formulas.repetition(after, new),
         );
         if old.instances.kind != KeyKind::ForEach {
+            let [had, has] = [was, is].map(|it| self.formulas.terms.number_of(it));
+            // `[0]` is always followed on its own. Any other such key is named by a moved block.
+            let mut named = repeated.named.iter();
+            let is_unmoved = named.all(|it| it.slot.key() == Some(&Key::ZERO))
+                && from.slot.key() == to.slot.key();
+            let lost = has.filter(|has| is_unmoved && had.is_some_and(|had| *has < had));
+            // A key that the new count rules out by itself has its finding already.
+            if let Some(key) = lost.map(Key::Index).filter(|it| new.instances.admits(it)) {
+                return Some(vec![change(How::KeyLeftOut, Slot::Key(key))]);
+            }
             return (was != is).then(|| vec![change(How::Condition, Slot::Any)]);
         }
         // `for_each` takes no list and `toset` no map, so what both take is a set.
@@ -243,7 +253,7 @@ impl Change<'_> {
                 " works out its keys in another way, so each object whose key changes would be destroyed",
             ),
             How::KeyLeftOut => Draft::breaking(Kind::KeyRemoved, subject, about)
-                .saying("the new for_each leaves out ", DESTROYED),
+                .saying(format!("the new {argument} leaves out "), DESTROYED),
             How::Condition => Draft::note(Kind::RepetitionChanged, subject, about).saying(
                 format!("the {argument} of "),
                 " changed; an object whose key it no longer gives would be destroyed",

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use serde_json::Value;
 
 use super::terms::{Entry, Id, MOST_ENTRIES, Shape, Term, Terms};
 use crate::addr::Name;
 use crate::code::moved::Budget;
-use crate::code::{Class, Codebase, Declaration, Folder, FolderId, KeyKind, Symbol};
+use crate::code::{Class, Codebase, Declaration, Folder, FolderId, KeyKind, Symbol, path_read_by};
 use crate::hcl::{Expression, Form, Joint, Loop, Step, Yield};
 
 /// An expression that lies deeper is known by its text.
@@ -194,7 +195,23 @@ impl<'a> Formulas<'a> {
                 arguments,
                 expands_last,
             } => {
-                let arguments = self.all(frame, bound, arguments);
+                let mut arguments = self.all(frame, bound, arguments);
+                let read =
+                    path_read_by(expression).and_then(|it| self.folder(frame).data_files.get(&it));
+                if let Some((text, path)) = read.zip(arguments.first_mut()) {
+                    // The file's text stands in for its path.
+                    *path = self.terms.text(text);
+                    if function == "file" {
+                        return *path;
+                    }
+                }
+                let json = arguments
+                    .first()
+                    .and_then(|it| self.terms.text_of(*it))
+                    .filter(|_| function == "jsondecode");
+                if let Some(Ok(value)) = json.map(serde_json::from_str) {
+                    return self.decoded(&value);
+                }
                 let dots = if *expands_last { "..." } else { "" };
                 self.terms.call(&format!("{function}{dots}"), &arguments)
             }
@@ -205,6 +222,30 @@ impl<'a> Formulas<'a> {
                 self.combined(joint, &parts)
             }
         }
+    }
+
+    fn decoded(&mut self, value: &Value) -> Id {
+        let mut member =
+            |(key, value): (String, &Value)| entry(self.terms.text(&key), self.decoded(value));
+        let term = match value {
+            Value::Array(items) => Term::List(
+                items
+                    .iter()
+                    .enumerate()
+                    .map(|(at, it)| member((at.to_string(), it)))
+                    .collect(),
+            ),
+            Value::Object(fields) => Term::Map(
+                fields
+                    .iter()
+                    .map(|(key, it)| member((key.clone(), it)))
+                    .collect(),
+            ),
+            Value::String(text) => Term::Text(text.clone()),
+            Value::Number(number) => Term::Text(number.to_string()),
+            Value::Bool(_) | Value::Null => Term::Word(value.to_string()),
+        };
+        self.terms.add(term)
     }
 
     fn combined(&mut self, joint: &Joint, parts: &[Id]) -> Id {

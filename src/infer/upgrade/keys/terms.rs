@@ -66,6 +66,21 @@ impl Terms {
         terms
     }
 
+    /// The number that a `count` or an `enabled` gives, if that is the same for every user.
+    pub fn number_of(&self, id: Id) -> Option<i64> {
+        match &*self.all[id] {
+            _ if id == Self::TRUE || id == Self::FALSE => Some(i64::from(id == Self::TRUE)),
+            Term::Text(text) => text.parse().ok(),
+            // `length` keeps the key and the condition of each entry. Any key but a text stands for any number.
+            Term::Apply(function, arguments) if function == "length" => {
+                let is_one =
+                    |it: &[Id]| self.text_of(it[0]).is_some() && it.get(1) == Some(&Self::TRUE);
+                arguments.chunks(2).map(|it| is_one(it).then_some(1)).sum()
+            }
+            _ => None,
+        }
+    }
+
     pub fn add(&mut self, term: Term) -> Id {
         let term = Rc::new(term);
         *self.ids.entry(Rc::clone(&term)).or_insert_with(|| {
