@@ -126,6 +126,17 @@ impl Codebase {
         })
     }
 
+    /// A folder, and each that calls it at any depth.
+    pub fn with_callers(&self, folder: FolderId) -> BTreeSet<FolderId> {
+        let (mut found, mut pending) = (BTreeSet::new(), vec![folder]);
+        while let Some(next) = pending.pop() {
+            if found.insert(next) {
+                pending.extend(self.folders[next].callers.iter().map(|(caller, _)| caller));
+            }
+        }
+        found
+    }
+
     /// The folders, each before those that it calls.
     pub fn callers_first(&self) -> Vec<FolderId> {
         let mut order = Vec::from_iter(0..self.folders.len());

@@ -29,6 +29,8 @@ pub struct Unit {
     pub place: Place,
     /// What it runs, for each way that the conditionals in its `source` can go.
     pub(super) runs: Vec<Target>,
+    /// The folders that Terragrunt copies for it: the part of a local source before `//`, or else all of it.
+    pub copies: Vec<PathBuf>,
 }
 
 /// Reads units, and parses a file that many of them include only once.
@@ -58,6 +60,7 @@ impl<'a> UnitReader<'a> {
         let mut unit = Unit {
             real_path: folder.to_owned(),
             dependencies: Vec::new(),
+            copies: Vec::new(),
             files: Vec::new(),
             place: Place {
                 file: path.to_string_lossy().into_owned(),
@@ -105,6 +108,11 @@ impl<'a> UnitReader<'a> {
                 (target, _) => target,
             };
             let sketches = self.paths_in(folder, file, &unit.files).each_way(source);
+            let above = sketches
+                .iter()
+                .filter_map(|it| it.text()?.split("//").next());
+            let above = above.map(|it| real_path(&normalised(&folder.join(it))));
+            unit.copies = above.filter(|it| it.is_dir()).collect();
             unit.runs = sketches.into_iter().map(target).collect();
             unit.place = file.place(source.span.start);
         } else if is_whole || holds_configuration(folder) {

@@ -33,6 +33,7 @@ mod testing;
 mod tests;
 mod twins;
 mod units;
+mod unsure;
 mod validity;
 
 pub use moved_file::NewMoved;

@@ -10,8 +10,8 @@ use super::outcome::{Move, Rewrite};
 use super::refusal::Refusals;
 use super::rename::rename;
 use super::request::{Extraction, Rename, Request};
-use super::units;
 use super::validity::refuse_new_faults;
+use super::{units, unsure};
 use crate::addr::Module;
 use crate::code::{Class, Codebase, FolderId, Index};
 use crate::edit::Pair;
@@ -49,6 +49,7 @@ pub fn refactor(
             }
         }
     }
+    refusals.extend(unsure::refusals(&index, &request));
     refusals.extend(units::refusals(code, &request, &rewrite.files));
     Refusals::check(refusals)?;
     refuse_new_faults(code, &rewrite.files)?;

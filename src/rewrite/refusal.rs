@@ -43,6 +43,11 @@ pub enum Why {
     NamedByUnit {
         symbol: Symbol,
     },
+    OutsideOfUnit,
+    MayName {
+        symbol: Symbol,
+        call: Symbol,
+    },
     ReplacedByUnit {
         path: String,
     },
@@ -193,6 +198,12 @@ impl Why {
                 "move that code into the module, or make the change by hand"
             }
             Self::ReplacedByUnit { .. } => "give the unit's file another name",
+            Self::OutsideOfUnit => {
+                "put the module below the part of that source before `//`, or move the `//` further up"
+            }
+            Self::MayName { .. } => {
+                "write that source out, or take the address away until the edit is made"
+            }
             Self::SharedOverride { .. } => "move the override into each `run` block that needs it",
             Self::TwoDestinations { .. } => "give each block one destination",
             Self::SomeInstances { .. } => {
@@ -266,6 +277,14 @@ impl Display for Why {
             Self::ReplacedByUnit { path } => write!(
                 f,
                 "Terragrunt puts this in the place of {path}, so the unit would lose the edit"
+            ),
+            Self::OutsideOfUnit => write!(
+                f,
+                "Terragrunt would not copy the folder of --source for this unit"
+            ),
+            Self::MayName { symbol, call } => write!(
+                f,
+                "cannot tell whether this names the {symbol} that is edited: the source of {call} depends on a variable"
             ),
             Self::SharedOverride { symbol } => write!(
                 f,

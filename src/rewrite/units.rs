@@ -2,7 +2,7 @@
 //! Those files are not edited, so an edit must not need them to change.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 
@@ -32,6 +32,21 @@ pub fn refusals(code: &Codebase, request: &Request, files: &[ChangedFile]) -> Ve
     }
     let changed: HashSet<&str> = files.iter().map(|it| &*it.path).collect();
     let mut refusals = Vec::new();
+    let new_modules: BTreeMap<FolderId, PathBuf> = (request.extractions.iter())
+        .filter_map(|it| {
+            Some((
+                it.folder,
+                code.follow(it.folder, request.new_source.as_ref()?).1,
+            ))
+        })
+        .collect();
+    for (caller, module) in &new_modules {
+        let above = code.with_callers(*caller);
+        let units = code.units.iter().filter(|(unit, runs)| {
+            above.contains(runs) && unit.copies.iter().any(|it| !module.starts_with(it))
+        });
+        refusals.extend(units.map(|(unit, _)| Refusal::at(unit.place.clone(), Why::OutsideOfUnit)));
+    }
     for (unit, folder) in &code.units {
         for Added { name, text, place } in added_by(code, unit, *folder) {
             let path = code.folders[*folder].path_of(&name);

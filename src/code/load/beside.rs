@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::folders::Loader;
 use crate::code::declaration::Declaration;
-use crate::code::file::{FolderId, Role};
+use crate::code::file::{FolderId, Role, SourceFile};
 use crate::code::files::Entry;
 use crate::code::names::{configuration_files, in_folder, is_local_source};
 use crate::code::source::source_of;
@@ -36,7 +36,8 @@ impl Loader<'_> {
         let mut pending = VecDeque::from([String::new()]);
         while let Some(inner) = pending.pop_front() {
             let entries = self.files.list(&top.join(&inner)).unwrap_or_default();
-            if !matches!(inner.as_str(), "" | "tests") && !configuration_files(&entries).is_empty()
+            if !matches!(inner.as_str(), "" | "tests")
+                && self.is_own_module(&top.join(&inner), &entries)
             {
                 continue;
             }
@@ -60,6 +61,26 @@ impl Loader<'_> {
             }
         }
         self.read_what_tests_name(id);
+    }
+
+    /// A folder of tests may hold a `.tf` file with only providers or variables, which has nothing of its own to test.
+    fn is_own_module(&self, folder: &Path, entries: &[Entry]) -> bool {
+        let has_tests = entries.iter().any(|it| has_ending(it, &TEST_ENDINGS));
+        configuration_files(entries).iter().any(|listed| {
+            let name = &listed.entry.name;
+            let parsed = || {
+                SourceFile::alone(
+                    name,
+                    &self.files.read(&folder.join(name))?,
+                    name.ends_with(".json"),
+                )
+            };
+            let has_subject = |file: SourceFile| {
+                let mut kinds = file.body.blocks.iter().map(|it| it.kind.as_str());
+                kinds.any(|it| matches!(it, "resource" | "data" | "module" | "output"))
+            };
+            !has_tests || parsed().map_or(true, has_subject)
+        })
     }
 
     /// Reads the mock files that a folder's tests name, and the local modules that they run.

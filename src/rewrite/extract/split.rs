@@ -12,6 +12,7 @@ use crate::code::{Class, Definition, FileId, FolderId, Index, KeyKind, SourceFil
 use crate::hcl::{Span, Step};
 use crate::rewrite::editor::Editor;
 use crate::rewrite::request::Extraction;
+use crate::rewrite::twins::Twins;
 
 /// A position in `Split::targets`.
 pub type TargetId = usize;
@@ -114,10 +115,10 @@ impl<'a> Split<'a> {
         self.movers.insert(from.clone(), mover);
     }
 
-    /// Takes along each local whose every use goes into the same module.
+    /// Takes along each local whose every use goes into the same module, unless another folder shares its file.
     fn add_locals(&mut self) {
         let (index, folder) = (self.index, self.folder);
-        let movers = self.movers.values();
+        let (twins, movers) = (Twins::of(index.sources), self.movers.values());
         let mut pending: Vec<_> = movers.map(|it| (it.declaration, it.target)).collect();
         let mut totals: HashMap<&Symbol, usize> = HashMap::default();
         let mut leaving: HashMap<(&Symbol, TargetId), usize> = HashMap::default();
@@ -134,6 +135,7 @@ impl<'a> Split<'a> {
                 if leaving == total
                     && !self.targets[target].declares(index, symbol)
                     && let Some(local) = only_declaration(index, folder, symbol)
+                    && twins.names_of(index.sources, local.file).is_empty()
                 {
                     self.add(symbol, local, target, symbol);
                     pending.push((local, target));

@@ -294,3 +294,65 @@ fn an_edit_that_a_terragrunt_unit_would_break_or_lose_is_refused() {
         );
     }
 }
+
+#[test]
+fn an_address_behind_a_source_that_cannot_be_worked_out_stops_the_edit() {
+    let root = |name| {
+        format!(
+            "variable \"s\" {{}}\nmodule \"m\" {{ source = var.s }}\nimport {{ to = module.m.t.{name} }}\n"
+        )
+    };
+    let edit = |name| {
+        edited(
+            &folder_with(&[GIT, ("m/a.tf", A), ("r/r.tf", &root(name))])
+                .path()
+                .join("m"),
+            &[("t.a", "t.b")],
+        )
+    };
+    assert!(
+        edit("a")
+            .unwrap_err()
+            .starts_with("../r/r.tf:3: cannot tell")
+    );
+    assert!(edit("other").is_ok());
+}
+
+#[test]
+fn tests_beside_a_file_of_variables_follow_and_those_of_another_module_do_not() {
+    let test = "run \"r\" {\n  assert { condition = t.a.id }\n}\n";
+    let files = [
+        ("a.tf", A),
+        ("x/v.tf", "variable \"v\" {}\n"),
+        ("x/a.tftest.hcl", test),
+        ("y/a.tf", A),
+        ("y/a.tftest.hcl", test),
+    ];
+    let after = refactored(&files, &[("t.a", "t.b")]).unwrap();
+    assert!(after["x/a.tftest.hcl"].contains("t.b.id") && after["y/a.tftest.hcl"] == test);
+}
+
+#[test]
+fn a_local_in_a_linked_file_is_passed_in() {
+    let repository = folder_with(&[
+        ("all/l.tf", "locals { n = 1 }\n"),
+        ("r/a.tf", "resource \"t\" \"a\" { n = local.n }\n"),
+    ]);
+    symlink("../all/l.tf", repository.path().join("r/l.tf")).unwrap();
+    let files = edited(&repository.path().join("r"), &EXTRACT).unwrap();
+    assert!(files["a.tf"].contains("n = local.n") && !files.contains_key("l.tf"));
+}
+
+#[test]
+fn a_new_module_must_lie_where_terragrunt_copies_it() {
+    for (source, is_taken) in [("../all/m", false), ("../all//m", true)] {
+        let unit = format!("terraform {{ source = \"{source}\" }}\n");
+        let repository = folder_with(&[GIT, ("all/m/a.tf", A), ("u/terragrunt.hcl", &unit)]);
+        let code = crate::code::Codebase::to_edit(&repository.path().join("all/m"), |_| true);
+        let pairs = [crate::edit::Pair::parse("t.a", "module.n.t.a", None).unwrap()];
+        assert_eq!(
+            crate::rewrite::refactor(&code.unwrap(), &pairs, Some("../n")).is_ok(),
+            is_taken
+        );
+    }
+}
