@@ -416,6 +416,12 @@ fn keys_are_followed_into_data_files_and_a_count_into_its_default() {
     };
     let counted = |count| block(&format!("count = {count}"));
     let default = |value| format!("variable \"v\" {{ default = {value} }}\n");
+    let typed = |n, size| {
+        format!(
+            "variable \"v\" {{ type = list(object({{ n = optional(number, {n}), size = optional(number, {size}) }})) }}\n"
+        )
+    };
+    let by_attribute = block("for_each = { for it in var.v : it.n => it.size }");
     let both = r#"{"a": 1, "b": 2}"#;
     for (main, name, old, new, lost) in [
         (
@@ -452,6 +458,14 @@ fn keys_are_followed_into_data_files_and_a_count_into_its_default() {
             default("[1]"),
             default("[1, 2]"),
             None,
+        ),
+        (by_attribute.clone(), "v.tf", typed(1, 1), typed(1, 2), None),
+        (
+            by_attribute,
+            "v.tf",
+            typed(1, 1),
+            typed(2, 1),
+            Some("terraform_data.a"),
         ),
         (
             counted("var.v ? 1 : 0"),

@@ -1,11 +1,12 @@
 //! Turns the expressions of both versions into terms, through local values, arguments and outputs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use foldhash::HashMap;
 use serde_json::Value;
 
+use super::optional;
 use super::terms::{Entry, Id, MOST_ENTRIES, Shape, Term, Terms};
 use crate::addr::Name;
 use crate::code::moved::Budget;
@@ -43,6 +44,8 @@ pub struct Formulas<'a> {
     frames: Vec<Rc<Frame>>,
     frame_ids: HashMap<Rc<Frame>, FrameId>,
     symbols: HashMap<(FrameId, Symbol), Id>,
+    /// The attributes of the module's inputs that get another value when a user leaves them out.
+    changed_attributes: BTreeSet<&'a str>,
     depth: usize,
     /// How many times the loops around the current expression repeat it.
     repeats: usize,
@@ -61,6 +64,10 @@ impl<'a> Formulas<'a> {
             frames: Vec::new(),
             frame_ids: HashMap::default(),
             symbols: HashMap::default(),
+            changed_attributes: optional::with_changed_default(
+                &old.folders[Codebase::ROOT],
+                &new.folders[Codebase::ROOT],
+            ),
             depth: 0,
             repeats: 1,
         }
@@ -389,6 +396,13 @@ impl<'a> Formulas<'a> {
                 }
             };
             value = self.terms.element(value, key);
+            let has_changed = self
+                .terms
+                .text_of(key)
+                .is_some_and(|it| self.changed_attributes.contains(it));
+            if has_changed && self.frames[frame].is_new && self.terms.text_of(value).is_none() {
+                value = self.terms.apply("with another default", &[value]);
+            }
         }
         value
     }

@@ -5,6 +5,7 @@
 
 mod comparison;
 mod formulas;
+mod optional;
 mod terms;
 #[cfg(test)]
 mod tests;
