@@ -1,6 +1,7 @@
 //! Paths on disk: without dots, without links, from one folder to another, and below a folder.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 /// How many folders to look into, since a search may start in a home directory.
@@ -37,6 +38,13 @@ pub fn normalised(path: &Path) -> PathBuf {
         }
     }
     plain
+}
+
+/// The device and the inode, which all names of one file share.
+pub type FileIdentity = (u64, u64);
+
+pub fn identity_of(path: &Path) -> Option<FileIdentity> {
+    path.metadata().ok().map(|it| (it.dev(), it.ino()))
 }
 
 /// The path without links. The part of it that does not exist yet stays as it is.

@@ -126,9 +126,9 @@ impl Codebase {
         })
     }
 
-    /// A folder, and each that calls it at any depth.
-    pub fn with_callers(&self, folder: FolderId) -> BTreeSet<FolderId> {
-        let (mut found, mut pending) = (BTreeSet::new(), vec![folder]);
+    /// These folders, and each that calls one of them at any depth.
+    pub fn with_callers(&self, folders: impl IntoIterator<Item = FolderId>) -> BTreeSet<FolderId> {
+        let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(folders));
         while let Some(next) = pending.pop() {
             if found.insert(next) {
                 pending.extend(self.folders[next].callers.iter().map(|(caller, _)| caller));

@@ -123,10 +123,7 @@ fn each_output(body: &Body, holder: &[&str], found: &mut dyn FnMut(&str, usize))
     for attribute in &body.attributes {
         attribute.value.walk(&[], &mut |mention| {
             if let Mention::Reference { first, steps, .. } = mention {
-                let fields = steps.iter().filter_map(|step| match step {
-                    Step::Field(name) => Some(name.text.as_str()),
-                    _ => None,
-                });
+                let fields = steps.iter().filter_map(Step::field);
                 let words: Vec<&str> = [first].into_iter().chain(fields).collect();
                 if let Some(["outputs", output, ..]) = words.strip_prefix(holder) {
                     found(output, attribute.name.span.start);

@@ -14,13 +14,10 @@ use super::unit::{UNIT_FILES, Unit, UnitReader};
 use crate::addr::Place;
 use crate::error::{ErrorKind, Result};
 use crate::hcl::expression_at;
-use crate::paths::real_path;
+use crate::paths::{FileIdentity, identity_of, real_path};
 use crate::{interrupt, text};
 
 const MOST_FOLDERS: usize = 200_000;
-
-/// The device and the inode, which all names of a file share.
-type FileIdentity = (u64, u64);
 
 /// A `source` in a folder's configuration. It may stand in a comment, or in another kind of block.
 pub(super) struct Sighting {
@@ -131,8 +128,7 @@ impl Repository {
     pub fn sharers_of<'a>(&self, real_files: impl Iterator<Item = &'a Path>) -> BTreeSet<PathBuf> {
         let mut sharers = BTreeSet::new();
         for path in real_files.filter(|_| !self.linkers.is_empty()) {
-            let identity = path.metadata().ok().map(|it| (it.dev(), it.ino()));
-            if let Some(linkers) = identity.and_then(|it| self.linkers.get(&it)) {
+            if let Some(linkers) = identity_of(path).and_then(|it| self.linkers.get(&it)) {
                 sharers.extend(
                     linkers
                         .iter()

@@ -167,6 +167,13 @@ impl Attribute {
 }
 
 impl Step {
+    pub fn field(&self) -> Option<&str> {
+        match self {
+            Self::Field(name) => Some(&name.text),
+            Self::Index(..) | Self::Splat(_) => None,
+        }
+    }
+
     pub fn end(&self) -> usize {
         match self {
             Self::Field(Word { span, .. }) | Self::Index(_, span) | Self::Splat(span) => span.end,

@@ -112,6 +112,12 @@ impl Request {
         request
     }
 
+    /// Each block that is renamed or extracted, by its folder and its old name.
+    pub fn leaving(&self) -> impl Iterator<Item = (FolderId, &Symbol)> {
+        let renamed = self.renames.iter().map(|it| (it.folder, &it.from));
+        renamed.chain(self.extractions.iter().map(|it| (it.folder, &it.from)))
+    }
+
     /// The same request for the code as it is after an edit, whose folders may have other numbers.
     pub fn carried_over(&self, old: &Codebase, new: &Codebase) -> Self {
         let same = |folder: FolderId| {

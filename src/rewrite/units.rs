@@ -1,8 +1,8 @@
 //! Terragrunt lays a unit's own files, and the files that it generates, over the module that it runs.
 //! Those files are not edited, so an edit must not need them to change.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use foldhash::HashSet;
 
@@ -21,32 +21,15 @@ struct Added {
 }
 
 pub fn refusals(code: &Codebase, request: &Request, files: &[ChangedFile]) -> Vec<Refusal> {
-    let renamed = request.renames.iter().map(|it| (it.folder, &it.from));
-    let extracted = request.extractions.iter().map(|it| (it.folder, &it.from));
     let mut leaving: BTreeMap<FolderId, BTreeMap<String, &Symbol>> = BTreeMap::new();
-    for (folder, symbol) in renamed.chain(extracted) {
+    for (folder, symbol) in request.leaving() {
         leaving
             .entry(folder)
             .or_default()
             .insert(symbol.to_string(), symbol);
     }
     let changed: HashSet<&str> = files.iter().map(|it| &*it.path).collect();
-    let mut refusals = Vec::new();
-    let new_modules: BTreeMap<FolderId, PathBuf> = (request.extractions.iter())
-        .filter_map(|it| {
-            Some((
-                it.folder,
-                code.follow(it.folder, request.new_source.as_ref()?).1,
-            ))
-        })
-        .collect();
-    for (caller, module) in &new_modules {
-        let above = code.with_callers(*caller);
-        let units = code.units.iter().filter(|(unit, runs)| {
-            above.contains(runs) && unit.copies.iter().any(|it| !module.starts_with(it))
-        });
-        refusals.extend(units.map(|(unit, _)| Refusal::at(unit.place.clone(), Why::OutsideOfUnit)));
-    }
+    let mut refusals = not_copied(code, request);
     for (unit, folder) in &code.units {
         for Added { name, text, place } in added_by(code, unit, *folder) {
             let path = code.folders[*folder].path_of(&name);
@@ -63,6 +46,22 @@ pub fn refusals(code: &Codebase, request: &Request, files: &[ChangedFile]) -> Ve
                 )
             }));
         }
+    }
+    refusals
+}
+
+/// Refuses each unit that would need the folder of `--source`, and does not copy it.
+fn not_copied(code: &Codebase, request: &Request) -> Vec<Refusal> {
+    let Some(source) = &request.new_source else {
+        return Vec::new();
+    };
+    let mut refusals = Vec::new();
+    for caller in BTreeSet::from_iter(request.extractions.iter().map(|it| it.folder)) {
+        let ((_, module), above) = (code.follow(caller, source), code.with_callers([caller]));
+        let units = code.units.iter().filter(|(unit, runs)| {
+            above.contains(runs) && unit.copies.iter().any(|it| !module.starts_with(it))
+        });
+        refusals.extend(units.map(|(unit, _)| Refusal::at(unit.place.clone(), Why::OutsideOfUnit)));
     }
     refusals
 }

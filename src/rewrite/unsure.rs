@@ -12,10 +12,7 @@ pub fn refusals(index: &Index, request: &Request) -> Vec<Refusal> {
     let code = index.sources;
     let unsure = code.folders.iter().flat_map(|it| &it.unsure_callers);
     let unsure: BTreeSet<_> = unsure.collect();
-    let renamed = request.renames.iter().map(|it| &it.from);
-    let leaving: BTreeSet<&Symbol> = renamed
-        .chain(request.extractions.iter().map(|it| &it.from))
-        .collect();
+    let leaving: BTreeSet<&Symbol> = request.leaving().map(|(_, symbol)| symbol).collect();
     let mut refusals = Vec::new();
     for (id, folder) in code.folders.iter().enumerate() {
         for (call, _) in folder
@@ -26,12 +23,7 @@ pub fn refusals(index: &Index, request: &Request) -> Vec<Refusal> {
                 .uses_of(id, call)
                 .filter(|it| it.position.is_address() && it.position != Position::Moved);
             for used in addresses {
-                let words: Vec<&str> = (used.steps.iter())
-                    .filter_map(|step| match step {
-                        Step::Field(word) => Some(word.text.as_str()),
-                        _ => None,
-                    })
-                    .collect();
+                let words: Vec<&str> = used.steps.iter().filter_map(Step::field).collect();
                 let mut named =
                     (0..words.len()).filter_map(|at| Some(Symbol::leading(&words[at..])?.0));
                 if let Some(symbol) = named.find(|it| leaving.contains(it)) {

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::file_edit::FileEdit;
 use crate::code::Codebase;
 use crate::error::{Error, ErrorKind, Result};
-use crate::paths::real_path;
+use crate::paths::{identity_of, real_path};
 use crate::rewrite::ChangedFile;
 
 /// Finds the real path of each file. It refuses one whose hard links would need different texts.
@@ -47,21 +47,16 @@ fn is_downloaded(path: &Path) -> bool {
     folders.any(|it| it.ends_with(".terraform/modules") || it.ends_with(".terragrunt-cache"))
 }
 
-/// What all names of one file share.
-fn identity(path: &Path) -> Option<(u64, u64)> {
-    path.metadata().ok().map(|it| (it.dev(), it.ino()))
-}
-
 fn disagreements(sources: &Codebase, edits: &[FileEdit]) -> Vec<Error> {
     let by_name: HashMap<&str, &FileEdit> = edits.iter().map(|it| (&*it.name, it)).collect();
     let existing = edits
         .iter()
-        .filter_map(|it| Some((identity(&it.real)?, it)));
+        .filter_map(|it| Some((identity_of(&it.real)?, it)));
     let by_identity: HashMap<_, &FileEdit> = existing.collect();
     let mut problems = Vec::new();
     for file in &sources.files {
         let Some(edit) =
-            identity(&sources.root.join(&file.path)).and_then(|it| by_identity.get(&it))
+            identity_of(&sources.root.join(&file.path)).and_then(|it| by_identity.get(&it))
         else {
             continue;
         };

@@ -23,13 +23,7 @@ pub fn edited_folders(code: &Codebase, edits: &[FileEdit]) -> BTreeSet<FolderId>
 
 /// The named folder comes first.
 pub fn reached_folders(code: &Codebase, edits: &[FileEdit]) -> BTreeSet<FolderId> {
-    let mut pending = Vec::from_iter(edited_folders(code, edits));
-    let mut reached = BTreeSet::new();
-    while let Some(id) = pending.pop() {
-        if reached.insert(id) {
-            pending.extend(code.folders[id].callers.iter().map(|(caller, _)| *caller));
-        }
-    }
+    let mut reached = code.with_callers(edited_folders(code, edits));
     reached.insert(Codebase::ROOT);
     reached
 }

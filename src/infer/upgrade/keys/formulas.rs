@@ -360,10 +360,7 @@ impl<'a> Formulas<'a> {
         steps: &'a [Step],
     ) -> Id {
         let free = root.name().filter(|it| value_of(bound, it).is_none());
-        let fields = steps.iter().take(2).map_while(|step| match step {
-            Step::Field(name) => Some(name.text.as_str()),
-            _ => None,
-        });
+        let fields = steps.iter().take(2).map_while(Step::field);
         let words: Vec<&str> = free.into_iter().chain(fields).collect();
         let (start, rest) = match free.and(Symbol::leading(&words)) {
             Some((symbol, length)) => (self.symbol(frame, symbol), &steps[length - 1..]),
